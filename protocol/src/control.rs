@@ -1,0 +1,126 @@
+//! The control channel, on which the command line asks the daemon for things.
+//!
+//! A connection carries one [`Request`], then any number of [`Reply::Item`]s and data frames,
+//! then `Done` or `Failed`. Messages are JSON, so that fields can be added with a default.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "verb", rename_all = "snake_case")]
+pub enum Request {
+    /// Gives a [`Status`].
+    Status,
+    /// Lists the number of utterances left each time that it changes, until the daemon exits.
+    Stop { now: bool },
+    /// Gives a [`Place`].
+    Whoami,
+    /// Gives a [`Receipt`].
+    Say { speech: Speech, wait: bool },
+    /// Sends the speech as the data of a WAV file, without playing it, and gives its warnings.
+    Record { speech: Speech },
+    /// Gives the text as it would be spoken.
+    Rehearse { speech: Speech },
+    /// Lists [`Voice`]s.
+    Voices { filter: Option<String> },
+    /// Lists [`HistoryEntry`]s, oldest first.
+    History,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    Item(Value),
+    Done(Value),
+    Failed(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub running: bool,
+    pub pid: u32,
+    pub version: String,
+    pub uptime_seconds: u64,
+    /// Whether the daemon is finishing its queue before it exits.
+    pub stopping: bool,
+    pub callers: usize,
+    /// What is wrong with the settings.
+    pub warnings: Vec<String>,
+    /// Each subsystem's own report, under its name.
+    #[serde(flatten)]
+    pub subsystems: Map<String, Value>,
+}
+
+/// Where a caller runs. Both fields are empty outside tmux.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Place {
+    pub room: Option<String>,
+    pub pane: Option<String>,
+}
+
+/// What a caller wants said, and how.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Speech {
+    pub text: String,
+    pub voice: Option<String>,
+    /// Words per minute.
+    pub rate: Option<f64>,
+}
+
+/// What has become of an utterance by the time that its caller is answered.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Receipt {
+    pub success: bool,
+    pub method: String,
+    pub state: State,
+    pub id: u64,
+    pub room: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Queued,
+    Speaking,
+    Spoken,
+    /// Accepted and not played, by the backend `none`.
+    Discarded,
+    Stopped,
+    Failed,
+}
+
+impl State {
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::Queued | Self::Speaking)
+    }
+}
+
+impl std::fmt::Display for State {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HistoryEntry {
+    pub id: u64,
+    pub room: Option<String>,
+    /// What the caller sent.
+    pub text: String,
+    /// What the backend was given.
+    pub spoken: String,
+    pub voice: Option<String>,
+    pub method: String,
+    pub state: State,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Voice {
+    pub name: String,
+    pub language: String,
+}

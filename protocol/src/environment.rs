@@ -1,0 +1,22 @@
+//! Environment variables that describe one agent's session rather than the user.
+
+use std::ffi::OsString;
+
+/// Names a caller's room in place of its tmux session.
+pub const ROOM: &str = "AGENTWIRE_ROOM";
+
+const SESSION_NAMES: &[&str] =
+    &[ROOM, "AGENTWIRE_SESSION_NAME", "AI_AGENT", "OLDPWD", "PWD", "TMUX", "TMUX_PANE"];
+const SESSION_PREFIXES: &[&str] =
+    &["ANTHROPIC_", "CLAUDE", "CODEX_", "CURSOR_", "GEMINI_CLI", "MCP_"];
+
+/// The variables of this process that the daemon and its children must not inherit.
+///
+/// An agent often starts the daemon, which then outlives it and serves every other agent.
+pub fn agent_variables() -> impl Iterator<Item = OsString> {
+    std::env::vars_os().map(|(name, _)| name).filter(|name| {
+        let name = name.to_string_lossy();
+        SESSION_NAMES.contains(&&*name)
+            || SESSION_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    })
+}

@@ -1,0 +1,73 @@
+use std::fs::{self, DirBuilder, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+/// The folder that holds one daemon's socket, settings and state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Home(PathBuf);
+
+impl Home {
+    /// The variable that moves the folder away from `~/.agentwire`.
+    pub const VARIABLE: &str = "AGENTWIRE_HOME";
+
+    /// Finds the folder as an absolute path. It need not exist.
+    pub fn locate() -> io::Result<Self> {
+        let user_home = || {
+            std::env::home_dir().ok_or_else(|| {
+                io::Error::other("cannot find your home folder; set HOME or AGENTWIRE_HOME")
+            })
+        };
+        let chosen = std::env::var_os(Self::VARIABLE).filter(|path| !path.is_empty());
+        let path = chosen.map_or_else(|| PathBuf::from("~/.agentwire"), PathBuf::from);
+        // An MCP client's settings pass through no shell, so `~` arrives unexpanded.
+        match path.strip_prefix("~") {
+            Ok(rest) => std::path::absolute(user_home()?.join(rest)).map(Self),
+            Err(_) => std::path::absolute(path).map(Self),
+        }
+    }
+
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        Self(path.into())
+    }
+
+    /// Makes the folder if need be, and closes it to other users.
+    pub fn create(&self) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
+        if fs::metadata(&self.0)?.permissions().mode() & 0o077 != 0 {
+            fs::set_permissions(&self.0, Permissions::from_mode(0o700))?;
+        }
+        Ok(())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.0.join("daemon.sock")
+    }
+
+    /// Information for people and scripts. Nothing here trusts it.
+    pub fn pid_file(&self) -> PathBuf {
+        self.0.join("daemon.pid")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.0.join("logs/daemon.log")
+    }
+
+    /// The settings files. Where both set a key, the later one wins.
+    pub fn settings_files(&self) -> [PathBuf; 2] {
+        [self.0.join("config.yaml"), self.0.join("daemon.yaml")]
+    }
+
+    pub fn rooms(&self) -> PathBuf {
+        self.0.join("rooms.json")
+    }
+
+    /// Where the daemon keeps what it remembers.
+    pub fn state(&self) -> PathBuf {
+        self.0.join("state")
+    }
+}

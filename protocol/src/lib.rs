@@ -1,0 +1,13 @@
+//! What the shim, the daemon and the command line must agree on. No async runtime.
+
+pub mod control;
+pub mod environment;
+pub mod frame;
+mod home;
+pub mod offline;
+pub mod socket;
+
+pub use home::Home;
+
+/// The release that this program belongs to.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
