@@ -1,0 +1,92 @@
+//! Asks the daemon things over the control channel.
+
+use std::io::{self, ErrorKind};
+use std::time::Duration;
+
+use agentwire_protocol::Home;
+use agentwire_protocol::control::{Reply, Request, Status};
+use agentwire_protocol::frame::{Channel, Frame};
+use agentwire_protocol::socket::{ConnectError, Connection};
+use anyhow::{Context, Result, bail};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// One such silence earns a ping, and a second means that the daemon has hung.
+const PATIENCE: Duration = Duration::from_secs(4);
+
+/// Gives the result of `request`.
+pub(crate) fn ask<T: DeserializeOwned>(home: &Home, request: &Request) -> Result<T> {
+    Call::start(home, request)?.finish(|_| Ok(()))
+}
+
+/// Gives the items that `request` lists.
+pub(crate) fn list<T: DeserializeOwned>(home: &Home, request: &Request) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    Call::start(home, request)?.finish::<Value>(|part| {
+        if let Part::Item(item) = part {
+            items.push(serde_json::from_value(item).context(MISMATCH)?);
+        }
+        Ok(())
+    })?;
+    Ok(items)
+}
+
+/// The daemon's status, or `None` if it is not running.
+pub(crate) fn status(home: &Home) -> Result<Option<Status>> {
+    match ask(home, &Request::Status) {
+        Err(error) if is_not_running(&error) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub(crate) fn is_not_running(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(ConnectError::NotRunning))
+}
+
+const MISMATCH: &str = "the daemon is of another release; run `agentwire daemon restart`";
+
+/// What comes before a result.
+pub(crate) enum Part {
+    Item(Value),
+    Data(Vec<u8>),
+}
+
+pub(crate) struct Call(Connection);
+
+impl Call {
+    pub(crate) fn start(home: &Home, request: &Request) -> Result<Self> {
+        let mut connection = Connection::open(home, Channel::Control, PATIENCE)?;
+        connection
+            .send(&Frame::Message(serde_json::to_vec(request)?))
+            .map_err(ConnectError::from)?;
+        Ok(Self(connection))
+    }
+
+    /// Waits for the result for as long as the daemon is alive.
+    pub(crate) fn finish<T: DeserializeOwned>(
+        mut self,
+        mut on_part: impl FnMut(Part) -> Result<()>,
+    ) -> Result<T> {
+        loop {
+            match self.receive().map_err(ConnectError::from).context("the request was cut off")? {
+                Frame::Data(bytes) => on_part(Part::Data(bytes))?,
+                Frame::Message(reply) => match serde_json::from_slice(&reply).context(MISMATCH)? {
+                    Reply::Item(item) => on_part(Part::Item(item))?,
+                    Reply::Done(result) => return serde_json::from_value(result).context(MISMATCH),
+                    Reply::Failed(reason) => bail!(reason),
+                },
+                _ => {}
+            }
+        }
+    }
+
+    fn receive(&mut self) -> io::Result<Frame> {
+        match self.0.receive() {
+            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
+                self.0.send(&Frame::Ping)?;
+                self.0.receive()
+            }
+            received => received,
+        }
+    }
+}

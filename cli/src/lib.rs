@@ -1,0 +1,28 @@
+//! `agentwire`: the command for people and scripts. Most verbs ask the daemon and print.
+
+mod client;
+mod terminal;
+mod verbs;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Lets your coding agents reach you, by voice.
+#[derive(Parser)]
+#[command(name = "agentwire", version)]
+struct Arguments {
+    #[command(subcommand)]
+    verb: verbs::Verb,
+}
+
+pub fn main() -> ExitCode {
+    match Arguments::parse().verb.run() {
+        Ok(code) => code,
+        Err(error) if terminal::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::complain(&format!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}

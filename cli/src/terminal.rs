@@ -1,0 +1,75 @@
+//! Printing that survives a closed pipe, and keeps outside text from driving the terminal.
+
+use std::fmt::{self, Display};
+use std::io::{self, ErrorKind, Write};
+
+use anyhow::Result;
+use serde::Serialize;
+
+/// Like `println!`, but gives an error for a closed pipe and doesn't panic.
+macro_rules! out {
+    ($($arguments:tt)*) => { $crate::terminal::line(format_args!($($arguments)*)) };
+}
+pub(crate) use out;
+
+#[derive(Debug)]
+struct ClosedPipe;
+
+impl Display for ClosedPipe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the reader has gone")
+    }
+}
+
+pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.is::<ClosedPipe>()
+}
+
+pub(crate) fn line(text: impl Display) -> Result<()> {
+    bytes(format!("{}\n", harmless(&text.to_string())).as_bytes())
+}
+
+pub(crate) fn json(value: &impl Serialize) -> Result<()> {
+    // JSON escapes only the first block of control characters by itself.
+    let escape = |it: char| match it {
+        '\u{7f}'..='\u{9f}' => format!("\\u{:04x}", u32::from(it)),
+        _ => it.into(),
+    };
+    let text: String = serde_json::to_string_pretty(value)?.chars().map(escape).collect();
+    bytes((text + "\n").as_bytes())
+}
+
+pub(crate) fn bytes(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout();
+    stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(|error| match error.kind() {
+        ErrorKind::BrokenPipe => anyhow::Error::msg(ClosedPipe),
+        _ => error.into(),
+    })
+}
+
+/// Tells the person something that is not the command's result.
+pub(crate) fn remark(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", harmless(text));
+}
+
+pub(crate) fn warn(text: &str) {
+    remark(&format!("warning: {text}"));
+}
+
+pub(crate) fn complain(text: &str) {
+    remark(&format!("error: {text}"));
+}
+
+/// Prints rows with their columns lined up, each row on one line.
+pub(crate) fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> Result<()> {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths: [usize; COLUMNS] = std::array::from_fn(|column| width(column).unwrap_or(0));
+    rows.iter().try_for_each(|row| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        line(cells.collect::<String>().trim_end().replace(['\n', '\t'], " "))
+    })
+}
+
+fn harmless(text: &str) -> String {
+    text.replace(|it: char| it.is_control() && !matches!(it, '\n' | '\t'), " ")
+}

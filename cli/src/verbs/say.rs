@@ -1,0 +1,113 @@
+use std::io::{self, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+
+use agentwire_daemon::storage;
+use agentwire_protocol::Home;
+use agentwire_protocol::control::{Receipt, Request, Speech, State};
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+
+use super::Format;
+use crate::client::{self, Call, Part};
+use crate::terminal::{self, out};
+
+/// Far more than the daemon accepts, so that the refusal of a long text is its own.
+const MAX_INPUT_BYTES: u64 = 1 << 20;
+
+#[derive(Args)]
+pub(crate) struct Say {
+    /// What to say. With `-` or nothing, it is read from stdin
+    #[arg(allow_negative_numbers = true)]
+    text: Vec<String>,
+    /// A name from `agentwire voices`
+    #[arg(short, long)]
+    voice: Option<String>,
+    /// Words per minute
+    #[arg(short, long, value_name = "WPM")]
+    rate: Option<u32>,
+    /// Return only once it has been heard
+    #[arg(short, long)]
+    wait: bool,
+    /// Write a WAV file and play nothing
+    #[arg(short, long, value_name = "FILE.wav")]
+    out: Option<PathBuf>,
+    /// Print the text as it would be spoken
+    #[arg(long, conflicts_with = "out")]
+    dry_run: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Say {
+    pub(super) fn run(self, home: &Home) -> Result<()> {
+        let speech =
+            Speech { text: self.text()?, voice: self.voice, rate: self.rate.map(f64::from) };
+        if self.dry_run {
+            let spoken: String = client::ask(home, &Request::Rehearse { speech })?;
+            return match self.format.json {
+                true => terminal::json(&serde_json::json!({"spoken": spoken})),
+                false => out!("{spoken}"),
+            };
+        }
+        if let Some(path) = self.out {
+            return record(home, speech, &path);
+        }
+        let receipt: Receipt = client::ask(home, &Request::Say { speech, wait: self.wait })?;
+        if self.format.json {
+            terminal::json(&receipt)?;
+        }
+        report(&receipt)
+    }
+
+    fn text(&self) -> Result<String> {
+        match &self.text[..] {
+            [] if io::stdin().is_terminal() => bail!("give the text, as in `agentwire say Hello`"),
+            [] => read_stdin(),
+            [only] if only == "-" => read_stdin(),
+            words => Ok(words.join(" ")),
+        }
+    }
+}
+
+fn read_stdin() -> Result<String> {
+    let mut bytes = Vec::new();
+    io::stdin().take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() as u64 <= MAX_INPUT_BYTES,
+        "the text is far over the limit; send it in parts"
+    );
+    storage::decode(&bytes).context("cannot read the text")
+}
+
+/// Stays quiet about speech that is heard, and speaks up about any other fate.
+pub(super) fn report(receipt: &Receipt) -> Result<()> {
+    receipt.warnings.iter().for_each(|warning| terminal::warn(warning));
+    match receipt.state {
+        State::Failed => bail!(receipt.error.clone().unwrap_or_default()),
+        State::Discarded => terminal::remark("Nothing was played: tts.backend is none."),
+        State::Stopped => terminal::remark("It was stopped before its end."),
+        State::Queued | State::Speaking | State::Spoken => {}
+    }
+    Ok(())
+}
+
+/// Writes the speech to `path`, which is touched only once all the sound has arrived.
+pub(super) fn record(home: &Home, speech: Speech, path: &Path) -> Result<()> {
+    let mut wav = Vec::new();
+    let warnings: Vec<String> = Call::start(home, &Request::Record { speech })?.finish(|part| {
+        if let Part::Data(bytes) = part {
+            wav.extend(bytes);
+        }
+        Ok(())
+    })?;
+    warnings.iter().for_each(|warning| terminal::warn(warning));
+    // The daemon streams a plain 44-byte header, whose two sizes are known only now.
+    for size_at in [4, 40] {
+        let size = wav.len().checked_sub(size_at + 4).context("the daemon sent no audio")?;
+        wav[size_at..size_at + 4].copy_from_slice(&u32::try_from(size)?.to_le_bytes());
+    }
+    if path == "-" {
+        return terminal::bytes(&wav);
+    }
+    std::fs::write(path, wav).with_context(|| format!("cannot write {}", path.display()))
+}

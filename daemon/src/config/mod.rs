@@ -1,0 +1,71 @@
+//! The user's settings: read from their files, never written, and read again when they change.
+
+mod reader;
+mod settings;
+mod yaml;
+
+use std::sync::Arc;
+
+use agentwire_protocol::Home;
+use anyhow::Result;
+use parking_lot::Mutex;
+pub use reader::{Loaded, load, schema};
+pub use settings::*;
+
+use crate::storage::Stamp;
+
+/// The settings in force. Files are looked at when settings are asked for, so nothing polls.
+pub(crate) struct Config {
+    home: Home,
+    latest: Mutex<(Vec<Stamp>, Snapshot)>,
+}
+
+/// The last settings that were good, and what is wrong with the files now.
+#[derive(Clone)]
+pub(crate) struct Snapshot {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) warnings: Arc<[String]>,
+    /// Goes up with each edit.
+    pub(crate) edition: u64,
+}
+
+impl Config {
+    pub(crate) fn open(home: &Home) -> Result<Self> {
+        let stamps = stamps(home);
+        let Loaded { settings, warnings } = load(home)?;
+        let snapshot =
+            Snapshot { settings: settings.into(), warnings: warnings.into(), edition: 1 };
+        snapshot.log();
+        Ok(Self { home: home.clone(), latest: Mutex::new((stamps, snapshot)) })
+    }
+
+    pub(crate) fn current(&self) -> Snapshot {
+        let stamps = stamps(&self.home);
+        let (seen, snapshot) = &mut *self.latest.lock();
+        if *seen != stamps {
+            *seen = stamps;
+            snapshot.edition += 1;
+            snapshot.warnings = match load(&self.home) {
+                Ok(Loaded { settings, warnings }) => {
+                    snapshot.settings = settings.into();
+                    warnings.into()
+                }
+                Err(error) => [format!("{error:#}; the last good settings stay in force")].into(),
+            };
+            snapshot.log();
+        }
+        snapshot.clone()
+    }
+}
+
+impl Snapshot {
+    fn log(&self) {
+        for warning in self.warnings.iter() {
+            tracing::warn!("{warning}");
+        }
+    }
+}
+
+fn stamps(home: &Home) -> Vec<Stamp> {
+    home.settings_files().iter().map(|path| Stamp::of(path)).collect()
+}

@@ -1,0 +1,24 @@
+//! `agentwired`: everything in AgentWire that has state.
+//!
+//! Imports point one way, from the top of this list to the bottom:
+//!
+//! 1. `wiring` and `listeners`;
+//! 2. the subsystems, such as `voice`, which never use each other;
+//! 3. `subsystem` and `tools`, which they share;
+//! 4. `caller`;
+//! 5. `tmux`, `process`, `config` and `storage`, and the helpers `schema` and `spelling`.
+
+mod caller;
+pub mod config;
+mod listeners;
+mod process;
+mod schema;
+mod spelling;
+pub mod storage;
+mod subsystem;
+mod tmux;
+mod tools;
+mod voice;
+mod wiring;
+
+pub use wiring::main;

@@ -1,0 +1,89 @@
+//! One connection: checks who it is, then hands it to the channel that it asks for.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use agentwire_protocol::VERSION;
+use agentwire_protocol::frame::{Channel, Frame};
+use anyhow::{Context, Result, bail, ensure};
+use futures::StreamExt;
+use tokio::io::AsyncWriteExt;
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, UCred};
+use tokio_util::bytes::{Buf, BytesMut};
+use tokio_util::codec::{Decoder, FramedRead};
+
+use super::{Daemon, MAX_CALLERS, control, mcp};
+use crate::caller::Caller;
+
+const HELLO_PATIENCE: Duration = Duration::from_secs(10);
+
+pub(super) type Frames = FramedRead<OwnedReadHalf, FrameDecoder>;
+
+pub(super) async fn serve(stream: UnixStream, daemon: Arc<Daemon>) {
+    let credentials = stream.peer_cred();
+    let (reader, mut writer) = stream.into_split();
+    let mut frames = FramedRead::with_capacity(reader, FrameDecoder, 1024);
+    let seat = daemon.seats.try_acquire();
+    let greeting = async {
+        ensure!(seat.is_ok(), "it already has {MAX_CALLERS} callers; close some agents");
+        greet(&mut frames, credentials?, &daemon).await
+    };
+    match greeting.await {
+        Ok(None) => {}
+        Ok(Some((caller, channel))) => {
+            let _ = send(&mut writer, &Frame::Welcome { version: VERSION.into() }).await;
+            match channel {
+                Channel::Mcp => mcp::serve(frames, writer, caller, &daemon).await,
+                Channel::Control => control::serve(frames, writer, caller, &daemon).await,
+            }
+        }
+        Err(error) => {
+            tracing::warn!("refused a caller: {error:#}");
+            let _ = send(&mut writer, &Frame::Refused { reason: format!("{error:#}") }).await;
+        }
+    }
+}
+
+/// Gives `None` for a peer that only wanted to see whether the socket is alive.
+async fn greet(
+    frames: &mut Frames,
+    credentials: UCred,
+    daemon: &Daemon,
+) -> Result<Option<(Caller, Channel)>> {
+    let (theirs, ours) = (credentials.uid(), nix::unistd::geteuid().as_raw());
+    ensure!(theirs == ours, "it serves only user {ours}, not user {theirs}; start your own");
+    let first = tokio::time::timeout(HELLO_PATIENCE, frames.next()).await;
+    match first.context("no hello came")?.transpose()? {
+        None => Ok(None),
+        Some(Frame::Hello(hello)) => {
+            let pid = credentials.pid().unwrap_or(0) as u32;
+            Ok(Some((Caller::new(pid, &hello, daemon.children.clone())?, hello.channel)))
+        }
+        Some(_) => {
+            bail!("release {VERSION} doesn't know this hello; run `agentwire daemon restart`")
+        }
+    }
+}
+
+pub(super) async fn send(writer: &mut OwnedWriteHalf, frame: &Frame) -> io::Result<()> {
+    writer.write_all(&frame.to_bytes()).await
+}
+
+pub(super) struct FrameDecoder;
+
+impl Decoder for FrameDecoder {
+    type Item = Frame;
+    type Error = io::Error;
+
+    fn decode(&mut self, bytes: &mut BytesMut) -> io::Result<Option<Frame>> {
+        let Some((frame, length)) = Frame::parse(bytes)? else { return Ok(None) };
+        bytes.advance(length);
+        if length > 64 << 10 {
+            // One large message must not cost its size for the rest of a long session.
+            *bytes = BytesMut::from(&bytes[..]);
+        }
+        Ok(Some(frame))
+    }
+}

@@ -1,0 +1,163 @@
+//! The MCP channel: frames in and out of rmcp.
+//!
+//! rmcp's own transport leaves a message that it can't parse unanswered, and takes requests
+//! without limit. This one answers everything, and makes a flooding caller wait.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+
+use agentwire_protocol::frame::Frame;
+use futures::StreamExt;
+use parking_lot::Mutex;
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientNotification, ClientRequest, JsonRpcMessage, RequestId,
+    ServerJsonRpcMessage,
+};
+use rmcp::transport::Transport;
+use rmcp::{ErrorData, RoleServer, ServiceExt};
+use serde_json::Value;
+use tokio::net::unix::OwnedWriteHalf;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use super::Daemon;
+use super::connection::{Frames, send};
+use crate::caller::Caller;
+use crate::tools::Server;
+
+/// The most unanswered requests of one caller. Past it, the caller is not read.
+const MAX_OPEN_REQUESTS: usize = 512;
+
+pub(super) async fn serve(frames: Frames, writer: OwnedWriteHalf, caller: Caller, daemon: &Daemon) {
+    let wire = Arc::new(Wire { writer: writer.into(), open: Mutex::default() });
+    let (inbox, messages) = mpsc::channel(1);
+    let server = Server { registry: daemon.registry.clone(), caller: Arc::new(caller) };
+    let transport = SocketTransport { wire: wire.clone(), messages };
+    let serving = async {
+        // Boxed, so that a connection doesn't keep room for the handshake all its life.
+        if let Ok(service) = Box::pin(server.serve(transport)).await {
+            let _ = service.waiting().await;
+        }
+    };
+    tokio::pin!(serving);
+    tokio::select! {
+        () = &mut serving => {}
+        () = read(frames, inbox, &wire, &daemon.answers_owed) => serving.await,
+    }
+}
+
+struct Wire {
+    writer: tokio::sync::Mutex<OwnedWriteHalf>,
+    open: Mutex<HashMap<RequestId, OpenRequest>>,
+}
+
+struct OpenRequest {
+    _slot: OwnedSemaphorePermit,
+    /// A subscription stays open for ever, so the daemon doesn't wait for it before exiting.
+    _owed: Option<TaskTrackerToken>,
+}
+
+impl Wire {
+    async fn send(&self, frame: &Frame) -> io::Result<()> {
+        send(&mut *self.writer.lock().await, frame).await
+    }
+
+    async fn send_message(&self, message: ServerJsonRpcMessage) -> io::Result<()> {
+        let answered = match &message {
+            JsonRpcMessage::Response(response) => Some(&response.id),
+            JsonRpcMessage::Error(error) => error.id.as_ref(),
+            _ => None,
+        };
+        let _held_until_sent = answered.and_then(|id| self.open.lock().remove(id));
+        self.send(&Frame::Message(serde_json::to_vec(&message)?)).await
+    }
+}
+
+async fn read(
+    mut frames: Frames,
+    inbox: mpsc::Sender<ClientJsonRpcMessage>,
+    wire: &Wire,
+    answers_owed: &TaskTracker,
+) {
+    let slots = Arc::new(Semaphore::new(MAX_OPEN_REQUESTS));
+    while let Some(Ok(frame)) = frames.next().await {
+        let bytes = match frame {
+            Frame::Message(bytes) => bytes,
+            Frame::Ping if wire.send(&Frame::Pong).await.is_err() => return,
+            _ => continue,
+        };
+        let message = match parse(&bytes) {
+            Ok(message) => message,
+            Err(refusal) => {
+                if let Some(refusal) = refusal {
+                    let _ = wire.send_message(*refusal).await;
+                }
+                continue;
+            }
+        };
+        match &message {
+            JsonRpcMessage::Request(request) => {
+                let Ok(_slot) = slots.clone().acquire_owned().await else { return };
+                let endless =
+                    matches!(request.request, ClientRequest::SubscriptionsListenRequest(_));
+                let _owed = (!endless).then(|| answers_owed.token());
+                wire.open.lock().insert(request.id.clone(), OpenRequest { _slot, _owed });
+            }
+            JsonRpcMessage::Notification(notice) => {
+                if let ClientNotification::CancelledNotification(cancel) = &notice.notification
+                    && let Some(id) = &cancel.params.request_id
+                {
+                    wire.open.lock().remove(id);
+                }
+            }
+            // The daemon asks nothing, and a stray response before the handshake stops rmcp.
+            _ => continue,
+        }
+        if inbox.send(message).await.is_err() {
+            return;
+        }
+    }
+}
+
+/// Gives the message or else, if it was a request, the error that answers it.
+fn parse(bytes: &[u8]) -> Result<ClientJsonRpcMessage, Option<Box<ServerJsonRpcMessage>>> {
+    let parsed = serde_json::from_slice(bytes);
+    if let Ok(request @ JsonRpcMessage::Request(_)) = parsed {
+        return Ok(request);
+    }
+    let loose: Value = serde_json::from_slice(bytes).unwrap_or_default();
+    match serde_json::from_value(loose["id"].clone()) {
+        Ok(id) if loose["method"].is_string() => {
+            let error = ErrorData::invalid_params("`params` is not what this method takes", None);
+            Err(Some(Box::new(ServerJsonRpcMessage::error(error, Some(id)))))
+        }
+        _ => parsed.map_err(|_| None),
+    }
+}
+
+struct SocketTransport {
+    wire: Arc<Wire>,
+    messages: mpsc::Receiver<ClientJsonRpcMessage>,
+}
+
+impl Transport<RoleServer> for SocketTransport {
+    type Error = io::Error;
+
+    fn send(
+        &mut self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        let wire = self.wire.clone();
+        async move { wire.send_message(message).await }
+    }
+
+    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
+        self.messages.recv().await
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

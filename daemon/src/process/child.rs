@@ -1,0 +1,199 @@
+//! Children that can't outlive their use: each leads a process group that dies with its handle.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use agentwire_protocol::{Home, environment};
+use anyhow::{Context, Result, anyhow, bail};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::ProcessId;
+use crate::spelling::excerpt;
+
+/// The most that [`Children::output`] takes from a program.
+const MAX_OUTPUT_BYTES: u64 = 8 << 20;
+/// How long a failed child's stderr may stay open, as it does if a grandchild holds it.
+const COMPLAINT_PATIENCE: Duration = Duration::from_millis(200);
+
+/// Starts children, and notes each as an empty file named `PID-STARTTIME`, so that the daemon
+/// after one that was killed can end what that left.
+#[derive(Clone)]
+pub(crate) struct Children {
+    notes: PathBuf,
+}
+
+impl Children {
+    pub(crate) fn new(home: &Home) -> Self {
+        Self { notes: home.state().join("children-v1") }
+    }
+
+    /// Ends the children of an earlier daemon. Only the holder of the lock may call this.
+    pub(crate) fn reap_orphans(&self) {
+        for note in fs::read_dir(&self.notes).into_iter().flatten().flatten() {
+            let noted = note.file_name().to_str().and_then(|name| {
+                let (pid, started) = name.split_once('-')?;
+                Some(ProcessId { pid: pid.parse().ok()?, started: started.parse().ok()? })
+            });
+            if let Some(id) = noted.filter(|id| id.pid > 1 && ProcessId::of(id.pid) == Some(*id)) {
+                tracing::warn!(id.pid, "ending a child of the last daemon");
+                kill_group(id.pid);
+            }
+            let _ = fs::remove_file(note.path());
+        }
+    }
+
+    /// Starts `program` with pipes on all three streams.
+    pub(crate) fn spawn(
+        &self,
+        program: impl AsRef<OsStr>,
+        arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Result<Child> {
+        let program = Path::new(&program);
+        let mut command = Command::new(program);
+        command.args(arguments).process_group(0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        for name in environment::agent_variables() {
+            command.env_remove(name);
+        }
+        let mut process = command.spawn().map_err(|error| match error.kind() {
+            ErrorKind::NotFound => {
+                anyhow!("{program:?} is not installed, or not on the daemon's PATH")
+            }
+            _ => anyhow!("cannot run {program:?}: {error}"),
+        })?;
+        let pid = process.id().context("a new child has no PID")?;
+        let complaint = tokio::spawn(last_line(process.stderr.take()));
+        Ok(Child {
+            name: program.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            note: self.note(pid),
+            complaint: Some(AbortOnDropHandle::new(complaint)),
+            pid,
+            process,
+        })
+    }
+
+    /// Runs `program` to its end on `input`, and gives what it printed.
+    pub(crate) async fn output(
+        &self,
+        program: impl AsRef<OsStr>,
+        arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+        input: &str,
+        deadline: Duration,
+    ) -> Result<String> {
+        let mut child = self.spawn(program, arguments)?;
+        let name = child.name.clone();
+        let run = async {
+            let _feeding = child.feed(input.to_owned());
+            let mut printed = Vec::new();
+            child.stdout().take(MAX_OUTPUT_BYTES).read_to_end(&mut printed).await?;
+            child.finish().await?;
+            Ok(String::from_utf8_lossy(&printed).into_owned())
+        };
+        let finished = tokio::time::timeout(deadline, run).await;
+        finished.unwrap_or_else(|_| bail!("{name} did not finish within {deadline:?}"))
+    }
+
+    /// A full disk must not stop speech, so a child may go unnoted.
+    fn note(&self, pid: u32) -> Option<PathBuf> {
+        let path = self.notes.join(format!("{pid}-{}", ProcessId::of(pid)?.started));
+        // Not `create_dir_all`: a home that the user has removed must stay removed.
+        let _ = self.notes.parent().map(fs::create_dir);
+        let _ = fs::create_dir(&self.notes);
+        fs::write(&path, "").ok().map(|()| path)
+    }
+}
+
+/// A running child. Dropping it kills the child and whatever that started.
+pub(crate) struct Child {
+    name: String,
+    pid: u32,
+    process: tokio::process::Child,
+    complaint: Option<AbortOnDropHandle<String>>,
+    note: Option<PathBuf>,
+}
+
+impl Child {
+    pub(crate) fn stdin(&mut self) -> ChildStdin {
+        self.process.stdin.take().expect("stdin is piped, and taken once")
+    }
+
+    pub(crate) fn stdout(&mut self) -> ChildStdout {
+        self.process.stdout.take().expect("stdout is piped, and taken once")
+    }
+
+    /// Writes `input` to stdin and closes it, for as long as the returned handle lives.
+    pub(crate) fn feed(&mut self, input: String) -> AbortOnDropHandle<io::Result<()>> {
+        let mut stdin = self.stdin();
+        AbortOnDropHandle::new(tokio::spawn(async move { stdin.write_all(input.as_bytes()).await }))
+    }
+
+    /// Reads stdout away, for as long as the returned handle lives.
+    pub(crate) fn discard_output(&mut self) -> AbortOnDropHandle<io::Result<u64>> {
+        let mut stdout = self.stdout();
+        let discard = async move { tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await };
+        AbortOnDropHandle::new(tokio::spawn(discard))
+    }
+
+    /// Waits for the exit. A failure is an error with the child's own last words.
+    pub(crate) async fn finish(&mut self) -> Result<()> {
+        let status = self.process.wait().await?;
+        if status.success() {
+            return Ok(());
+        }
+        let failed = format!("{} failed ({status})", self.name);
+        let Some(complaint) = self.complaint.take() else { bail!(failed) };
+        match tokio::time::timeout(COMPLAINT_PATIENCE, complaint).await {
+            Ok(Ok(complaint)) if !complaint.is_empty() => bail!("{failed}: {complaint}"),
+            _ => bail!(failed),
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        // The kernel doesn't reuse a PID while a group of that number has members. Once the
+        // leader is reaped, handles are dropped at once, long before the numbers could wrap.
+        kill_group(self.pid);
+        if let Some(note) = &self.note {
+            let _ = fs::remove_file(note);
+        }
+    }
+}
+
+fn kill_group(leader: u32) {
+    let _ = killpg(Pid::from_raw(leader as i32), Signal::SIGKILL);
+}
+
+/// Reads `stream` to its end in bounded memory, and gives its last line as safe text.
+async fn last_line(stream: Option<ChildStderr>) -> String {
+    async fn tail(mut stream: impl AsyncRead + Unpin) -> Vec<u8> {
+        let (mut tail, mut chunk) = (Vec::new(), vec![0; 2048]);
+        while let Ok(count @ 1..) = stream.read(&mut chunk).await {
+            tail.drain(..tail.len().saturating_sub(chunk.len()));
+            tail.extend_from_slice(&chunk[..count]);
+        }
+        tail
+    }
+    let Some(stream) = stream else { return String::new() };
+    let tail = tail(stream).await;
+    let text = String::from_utf8_lossy(&tail);
+    excerpt(text.trim().lines().last().unwrap_or_default()).replace(char::is_control, " ")
+}
+
+/// Looks for `name` on the daemon's PATH.
+pub(crate) fn find_program(name: &str) -> Option<PathBuf> {
+    let runs = |path: &PathBuf| {
+        fs::metadata(path).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+    };
+    let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+    std::env::split_paths(&path).map(|folder| folder.join(name)).find(runs)
+}

@@ -1,0 +1,97 @@
+//! What the kernel knows about other processes.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
+/// How many ancestors of a caller are looked at.
+const MAX_ANCESTORS: usize = 256;
+
+/// Names one process for ever. A PID alone is handed out again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ProcessId {
+    pub(crate) pid: u32,
+    /// Seconds since 1970.
+    pub(crate) started: u64,
+}
+
+impl ProcessId {
+    pub(crate) fn of(pid: u32) -> Option<Self> {
+        ancestry(pid).next().map(|process| process.id)
+    }
+}
+
+pub(crate) struct Process {
+    pub(crate) id: ProcessId,
+    pub(crate) name: OsString,
+}
+
+/// The process `pid`, then its parent, and so on upwards.
+pub(crate) fn ancestry(pid: u32) -> impl Iterator<Item = Process> {
+    let mut system = System::new().ok();
+    let mut next = Some(Pid::from_u32(pid));
+    let walk = std::iter::from_fn(move || {
+        let process = look_up(system.as_mut()?, next?, ProcessRefreshKind::nothing())?;
+        next = process.parent();
+        let id = ProcessId { pid: process.pid().as_u32(), started: process.start_time() };
+        Some(Process { id, name: process.name().to_owned() })
+    });
+    walk.take(MAX_ANCESTORS)
+}
+
+/// How a process was started.
+#[derive(Default)]
+pub(crate) struct Launch {
+    pub(crate) program: PathBuf,
+    pub(crate) arguments: Vec<OsString>,
+    pub(crate) environment: Vec<OsString>,
+    pub(crate) directory: PathBuf,
+}
+
+impl Launch {
+    pub(crate) fn variable(&self, name: &str) -> Option<&OsStr> {
+        let mut entries = self.environment.iter().map(|entry| entry.as_bytes());
+        let value = entries.find_map(|it| it.strip_prefix(name.as_bytes())?.strip_prefix(b"="));
+        value.filter(|value| !value.is_empty()).map(OsStr::from_bytes)
+    }
+}
+
+/// How `pid` was started, if it belongs to this user.
+pub(crate) fn launch_of(pid: u32) -> Option<Launch> {
+    let always = UpdateKind::Always;
+    let details = ProcessRefreshKind::nothing()
+        .with_cmd(always)
+        .with_cwd(always)
+        .with_environ(always)
+        .with_exe(always)
+        .with_user(always);
+    let mut system = System::new().ok()?;
+    let process = look_up(&mut system, Pid::from_u32(pid), details)?;
+    if **process.user_id()? != nix::unistd::getuid().as_raw() {
+        return None;
+    }
+    // On Linux this name still works after an upgrade has replaced the file.
+    let program = if cfg!(target_os = "linux") {
+        format!("/proc/{pid}/exe").into()
+    } else {
+        process.exe()?.to_owned()
+    };
+    Some(Launch {
+        program,
+        arguments: process.cmd().iter().skip(1).cloned().collect(),
+        environment: process.environ().to_vec(),
+        directory: process.cwd().map(PathBuf::from).unwrap_or_default(),
+    })
+}
+
+fn look_up(
+    system: &mut System,
+    pid: Pid,
+    details: ProcessRefreshKind,
+) -> Option<&sysinfo::Process> {
+    let details = details.without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, details);
+    system.process(pid)
+}

@@ -1,0 +1,236 @@
+//! Reading files as people save them, and rewriting shared ones without loss.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+/// The largest text file that is read.
+const MAX_FILE_BYTES: u64 = 8 << 20;
+const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Reads text in UTF-8 or UTF-16, without its BOM. A missing file is `None`.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    let read = || {
+        match fs::metadata(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            // Opening a pipe would wait for ever.
+            metadata => ensure!(metadata?.is_file(), "it is not a plain file"),
+        }
+        let mut bytes = Vec::new();
+        File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is over {MAX_FILE_BYTES} bytes");
+        decode(&bytes).map(Some)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Decodes UTF-8 or, given its BOM, UTF-16.
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16(&units).map_err(|_| anyhow!("it is damaged UTF-16; save it as UTF-8"))
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        _ if bytes.starts_with(b"\0") || bytes.get(1) == Some(&0) => {
+            bail!("it looks like UTF-16 with no BOM; save it as UTF-8")
+        }
+        _ => match std::str::from_utf8(bytes) {
+            Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+            Err(error) => {
+                let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+                bail!("line {line} is not UTF-8; save it as UTF-8")
+            }
+        },
+    }
+}
+
+/// Reads a file that holds one JSON object. A missing or blank file holds an empty one.
+pub fn read_object(path: &Path) -> Result<Map<String, Value>> {
+    parse_object(path, &read_text(path)?.unwrap_or_default())
+}
+
+fn parse_object(path: &Path, text: &str) -> Result<Map<String, Value>> {
+    if text.trim().is_empty() {
+        return Ok(Map::new());
+    }
+    serde_json::from_str(text).map_err(|error| {
+        anyhow!("{} is not a JSON object ({error}); mend it, or move it away", path.display())
+    })
+}
+
+/// Changes a JSON object that other programs use too, keeping its other keys and its layout.
+/// A file that doesn't parse is left alone.
+pub fn update_object(
+    path: &Path,
+    change: impl FnOnce(&mut Map<String, Value>) -> Result<()>,
+) -> Result<()> {
+    update_text(path, |text| {
+        let mut object = parse_object(path, text)?;
+        change(&mut object)?;
+        let indents = text.lines().map(|line| &line[..line.len() - line.trim_start().len()]);
+        let indent = indents.skip(1).find(|indent| !indent.is_empty()).unwrap_or("  ");
+        let layout = serde_json::ser::PrettyFormatter::with_indent(indent.as_bytes());
+        let mut bytes = Vec::new();
+        object.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, layout))?;
+        let written = String::from_utf8(bytes)? + "\n";
+        Ok(if text.contains("\r\n") { written.replace('\n', "\r\n") } else { written })
+    })
+}
+
+/// Rewrites a file under a lock, so that a crash leaves the old text or the new.
+/// `change` gets an empty text for a missing file. Mode and symlinks are kept.
+pub fn update_text(path: &Path, change: impl FnOnce(&str) -> Result<String>) -> Result<()> {
+    let target = follow_links(path);
+    let cannot_write = || format!("cannot write {}, so it is unchanged", path.display());
+    let _lock = lock_beside(&target).with_context(cannot_write)?;
+    let before = read_text(path)?.unwrap_or_default();
+    let after = change(&before)?;
+    ensure!(after.len() as u64 <= MAX_FILE_BYTES, "{}: it would be too large", cannot_write());
+    if after != before {
+        replace(&target, after.as_bytes()).with_context(cannot_write)?;
+    }
+    Ok(())
+}
+
+/// Where `path` leads, even if nothing is there yet.
+fn follow_links(path: &Path) -> PathBuf {
+    let step = |link: &PathBuf| fs::read_link(link).ok().map(|to| link.with_file_name(to));
+    let steps = std::iter::successors(Some(path.to_owned()), step);
+    steps.take(40).last().unwrap_or_default()
+}
+
+fn hidden_sibling(path: &Path, ending: &str) -> PathBuf {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    path.with_file_name(format!(".{}.agentwire-{ending}", name.trim_start_matches('.')))
+}
+
+/// Removes its file when it is released, so that nothing is left among the user's files.
+struct SiblingLock {
+    path: PathBuf,
+    _file: File,
+}
+
+impl Drop for SiblingLock {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+fn lock_beside(target: &Path) -> Result<SiblingLock> {
+    let path = hidden_sibling(target, "lock");
+    fs::create_dir_all(path.with_file_name(""))?;
+    let deadline = Instant::now() + LOCK_PATIENCE;
+    while Instant::now() < deadline {
+        let file = File::create(&path)?;
+        let inode = file.metadata()?.ino();
+        match file.try_lock() {
+            // The last holder may have removed this file between the open and the lock.
+            Ok(()) if fs::metadata(&path).is_ok_and(|named| named.ino() == inode) => {
+                return Ok(SiblingLock { path, _file: file });
+            }
+            Ok(()) | Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
+            Err(TryLockError::Error(error)) => return Err(error.into()),
+        }
+    }
+    bail!("another program has held {} for {LOCK_PATIENCE:?}", path.display())
+}
+
+fn replace(target: &Path, bytes: &[u8]) -> io::Result<()> {
+    // The name is fixed, so a draft left by a crash is reused and they don't pile up.
+    let draft = hidden_sibling(target, "draft");
+    let write = || {
+        let mut file = File::create(&draft)?;
+        if let Ok(old) = fs::metadata(target) {
+            file.set_permissions(old.permissions())?;
+        }
+        file.write_all(bytes)?;
+        file.sync_all()?;
+        fs::rename(&draft, target)
+    };
+    write().inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+/// Changes whenever a file is edited, replaced, made or removed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Stamp(Option<(u64, u64, i64, i64)>);
+
+impl Stamp {
+    pub(crate) fn of(path: &Path) -> Self {
+        Self(fs::metadata(path).ok().map(|it| (it.ino(), it.size(), it.ctime(), it.ctime_nsec())))
+    }
+}
+
+/// Proof of being the daemon of a home. The lock is on the folder itself, so no file that is
+/// deleted or left behind can make two daemons, or none.
+pub struct DaemonLock(File);
+
+impl DaemonLock {
+    /// Takes the lock, or gives `None` if it is held.
+    pub fn try_take(home: &Path) -> io::Result<Option<Self>> {
+        let folder = File::open(home)?;
+        match folder.try_lock() {
+            Ok(()) => Ok(Some(Self(folder))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    /// Whether `home` is still the folder that was locked.
+    pub(crate) fn covers(&self, home: &Path) -> bool {
+        let identity = |folder: fs::Metadata| (folder.dev(), folder.ino());
+        self.0.metadata().map(identity).ok() == fs::metadata(home).map(identity).ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    use super::*;
+
+    fn set(path: &Path, key: &str) -> Result<()> {
+        update_object(path, |object| {
+            object.insert(key.into(), 1.into());
+            Ok(())
+        })
+    }
+
+    #[test]
+    fn a_rewrite_keeps_links_mode_order_and_layout() {
+        let folder = tempfile::tempdir().unwrap();
+        let (real, link) = (folder.path().join("real"), folder.path().join("link"));
+        fs::write(&real, "{\r\n\t\"z\": 0,\r\n\t\"a\": 0\r\n}").unwrap();
+        fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
+        symlink("real", &link).unwrap();
+        set(&link, "m").unwrap();
+        let expected = "{\r\n\t\"z\": 0,\r\n\t\"a\": 0,\r\n\t\"m\": 1\r\n}\r\n";
+        assert_eq!(fs::read_to_string(&real).unwrap(), expected);
+        assert_eq!(fs::metadata(&real).unwrap().mode() & 0o777, 0o640);
+        assert!(link.is_symlink());
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+    }
+
+    #[test]
+    fn a_file_that_does_not_parse_is_left_alone() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, "{\n\"a\": oops}").unwrap();
+        assert!(set(file.path(), "b").unwrap_err().to_string().contains("line 2"));
+        assert_eq!(fs::read_to_string(&file).unwrap(), "{\n\"a\": oops}");
+    }
+
+    #[test]
+    fn encodings_are_read_or_named() {
+        for bytes in [&b"\xef\xbb\xbfa\xc3\xa9"[..], b"\xff\xfea\0\xe9\0", b"\xfe\xff\0a\0\xe9"] {
+            assert_eq!(decode(bytes).unwrap(), "aé");
+        }
+        assert!(decode(b"a\nb\xe9").unwrap_err().to_string().contains("line 2 is not UTF-8"));
+    }
+}

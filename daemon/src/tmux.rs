@@ -1,0 +1,136 @@
+//! The only code that talks to tmux.
+//!
+//! A process is in a pane if one of its ancestors is that pane's first process. Nothing in the
+//! caller's environment is used: `TMUX_PANE` may be missing, or inherited from somewhere else.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::process::{self, Children, Launch};
+
+const DEADLINE: Duration = Duration::from_secs(3);
+const PANE_FORMAT: &str = "#{pid} #{pane_pid} #{pane_id} #{session_id} #{session_name}";
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Pane {
+    /// Such as `%3`.
+    pub(crate) id: String,
+    pub(crate) session: String,
+}
+
+/// The pane that process `pid` runs in.
+pub(crate) async fn pane_of(children: &Children, pid: u32) -> Result<Option<Pane>> {
+    let Some((server, pane_pid)) = server_above(pid) else { return Ok(None) };
+    let listing = server.run(children, &["list-panes", "-a", "-F", PANE_FORMAT]).await?;
+    Ok(find_pane(&listing, server.pid, pane_pid))
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Server {
+    pid: u32,
+    /// The server's own executable: it needs no PATH, and speaks the server's protocol version.
+    program: PathBuf,
+    socket: PathBuf,
+}
+
+impl Server {
+    async fn run(&self, children: &Children, command: &[&str]) -> Result<String> {
+        // Without -u, a client in the C locale prints `_` for every letter outside ASCII.
+        let options = [OsStr::new("-u"), OsStr::new("-S"), self.socket.as_os_str()];
+        let arguments: Vec<_> = options.into_iter().chain(command.iter().map(OsStr::new)).collect();
+        let printed = children.output(&self.program, arguments, "", DEADLINE).await;
+        printed.with_context(|| format!("cannot ask the tmux server at {:?}", self.socket))
+    }
+}
+
+/// The nearest tmux server of this user above `pid`, and its child on the way there.
+fn server_above(pid: u32) -> Option<(Server, u32)> {
+    let mut below = None;
+    process::ancestry(pid).find_map(|process| {
+        let (pid, child) = (process.id.pid, below.replace(process.id.pid)?);
+        // Linux shows the title that the server gives itself, and macOS its file name.
+        let is_server = process.name == "tmux: server" || process.name == "tmux";
+        let launch = is_server.then(|| process::launch_of(pid))??;
+        Some((Server { pid, socket: socket_of(&launch), program: launch.program }, child))
+    })
+}
+
+/// Works out a server's socket by tmux's own rules, from how it was started.
+fn socket_of(launch: &Launch) -> PathBuf {
+    let (label, path) = socket_options(&launch.arguments);
+    let inherited = launch.variable("TMUX").filter(|_| label.is_none());
+    let inherited = inherited.and_then(|value| value.as_bytes().split(|&it| it == b',').next());
+    if let Some(path) = path.or(inherited.filter(|path| !path.is_empty()).map(OsStr::from_bytes)) {
+        return launch.directory.join(path);
+    }
+    let chosen = launch.variable("TMUX_TMPDIR").map(|folder| launch.directory.join(folder));
+    let folder = chosen.filter(|folder| folder.exists()).unwrap_or_else(|| "/tmp".into());
+    let name = label.map_or(Path::new("default"), Path::new);
+    folder.join(format!("tmux-{}", nix::unistd::getuid())).join(name)
+}
+
+/// The values of `-L` and `-S`.
+fn socket_options(arguments: &[OsString]) -> (Option<&OsStr>, Option<&OsStr>) {
+    let (mut label, mut path) = (None, None);
+    let mut arguments = arguments.iter().map(|argument| argument.as_bytes());
+    while let Some([b'-', letters @ ..]) = arguments.next().filter(|argument| *argument != b"--") {
+        let Some(at) = letters.iter().position(|letter| b"cfLST".contains(letter)) else {
+            continue;
+        };
+        let attached = Some(&letters[at + 1..]).filter(|value| !value.is_empty());
+        let value = attached.or_else(|| arguments.next()).map(OsStr::from_bytes);
+        match letters[at] {
+            b'L' => label = value,
+            b'S' => path = value,
+            _ => {}
+        }
+    }
+    (label, path)
+}
+
+/// Grouped sessions all list the same pane. The oldest of them has the lowest id.
+fn find_pane(listing: &str, server_pid: u32, pane_pid: u32) -> Option<Pane> {
+    let prefix = format!("{server_pid} {pane_pid} ");
+    let sessions = listing.lines().filter_map(|line| {
+        let (id, rest) = line.strip_prefix(&prefix)?.split_once(" $")?;
+        let (age, session) = rest.split_once(' ')?;
+        Some((age.parse::<u64>().ok()?, id, session))
+    });
+    sessions.min().map(|(_, id, session)| Pane { id: id.into(), session: session.into() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_socket_follows_from_how_the_server_was_started() {
+        let own = format!("tmux-{}", nix::unistd::getuid());
+        for (arguments, environment, expected) in [
+            ("new -s -Lx", "", format!("/tmp/{own}/default")),
+            ("-f -S -uLwork new", "TMUX=/outer,1,0", format!("/tmp/{own}/work")),
+            ("-L a", "TMUX_TMPDIR=/", format!("/{own}/a")),
+            ("-L a -S s.sock", "", "/project/s.sock".into()),
+            ("new -d", "TMUX=/outer,1,0", "/outer".into()),
+        ] {
+            let launch = Launch {
+                arguments: arguments.split(' ').map(Into::into).collect(),
+                environment: vec![environment.into()],
+                directory: "/project".into(),
+                ..Launch::default()
+            };
+            assert_eq!(socket_of(&launch), Path::new(&expected), "{arguments}");
+        }
+    }
+
+    #[test]
+    fn the_oldest_of_grouped_sessions_names_the_pane() {
+        let listing = "1 20 %0 $10 a copy\n1 20 %0 $9 the shop\n1 200 %1 $0 other\n";
+        assert_eq!(find_pane(listing, 1, 20).unwrap().session, "the shop");
+        assert_eq!(find_pane(listing, 2, 20), None);
+    }
+}

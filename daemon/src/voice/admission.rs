@@ -1,0 +1,112 @@
+//! Checks a request for speech, and sends it on its way.
+
+use std::sync::Arc;
+
+use agentwire_protocol::control::{Receipt, Speech, State};
+use anyhow::{Result, ensure};
+
+use super::utterance::{Script, Utterance};
+use super::{Voice, casting};
+use crate::caller::{Caller, Turn};
+use crate::config::{MAX_RATE, MIN_RATE};
+
+/// About ten minutes of speech.
+const MAX_TEXT_CHARACTERS: usize = 10_000;
+
+/// When the caller is answered.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Answer {
+    /// When the sound starts if the queue is free, and otherwise at once.
+    Promptly,
+    WhenHeard,
+}
+
+/// Who speaks and how, checked once for any number of texts.
+pub(super) struct Manner(Script);
+
+pub(super) struct Admitted {
+    pub(super) utterance: Arc<Utterance>,
+    is_first: bool,
+}
+
+impl Voice {
+    pub(super) async fn speak(
+        &self,
+        caller: &Caller,
+        speech: Speech,
+        answer: Answer,
+    ) -> Result<Receipt> {
+        let turn = caller.turn().await;
+        let manner = self.manner(caller, speech.voice, speech.rate).await?;
+        let Admitted { utterance, is_first } = self.admit(&turn, manner.script(speech.text)?)?;
+        drop(turn);
+        match answer {
+            Answer::WhenHeard => utterance.reaches(State::is_final).await,
+            Answer::Promptly if is_first => utterance.reaches(|state| state != State::Queued).await,
+            Answer::Promptly => {}
+        }
+        let receipt = utterance.receipt();
+        if !receipt.success {
+            self.unreported.forget_failure(utterance.id);
+        }
+        Ok(receipt)
+    }
+
+    pub(super) async fn manner(
+        &self,
+        caller: &Caller,
+        voice: Option<String>,
+        rate: Option<f64>,
+    ) -> Result<Manner> {
+        ensure!(
+            rate.is_none_or(|rate| (f64::from(MIN_RATE)..=f64::from(MAX_RATE)).contains(&rate)),
+            "the rate is in words per minute, and must be from {MIN_RATE} to {MAX_RATE}"
+        );
+        let asked_voice = match casting::named(voice.as_deref()) {
+            Some(name) => Some(self.find_voice(name).await?.name),
+            None => None,
+        };
+        let room = caller.room().await;
+        let (stored_voice, fault) = match &room {
+            Some(room) => self.rooms.voice_of(room),
+            None => (caller.voice.lock().clone(), None),
+        };
+        if let Some(fault) = fault {
+            self.unreported.note(&caller.id, fault);
+        }
+        let (caller, text, spoken) = (caller.id.clone(), String::new(), String::new());
+        Ok(Manner(Script { caller, room, text, spoken, asked_voice, stored_voice, rate }))
+    }
+
+    /// Queues `script`. The turn shows that the caller's earlier speech has gone in before it.
+    pub(super) fn admit(&self, _: &Turn<'_>, script: Script) -> Result<Admitted> {
+        ensure!(
+            !self.shutdown.begun.is_cancelled(),
+            "the AgentWire daemon is stopping and takes no new speech; run `agentwire daemon start`"
+        );
+        let backend = self.backends.configured(&self.config.current().settings)?;
+        let utterance = Arc::new(Utterance::new(script, backend.name()));
+        let is_first = if backend.is_silent() {
+            utterance.advance(State::Discarded);
+            false
+        } else {
+            self.speaker.enqueue(self, utterance.clone())? == 0
+        };
+        self.history.record(utterance.clone());
+        Ok(Admitted { utterance, is_first })
+    }
+}
+
+impl Manner {
+    pub(super) fn script(&self, text: String) -> Result<Script> {
+        let length = text.chars().count();
+        ensure!(
+            length <= MAX_TEXT_CHARACTERS,
+            "the text has {length} characters and the limit is {MAX_TEXT_CHARACTERS}; \
+             shorten it, or send it in parts"
+        );
+        let spoken = text.replace(char::is_control, " ").trim().to_owned();
+        ensure!(!spoken.is_empty(), "the text is empty, so there is nothing to say");
+        Ok(Script { text, spoken, ..self.0.clone() })
+    }
+}

@@ -1,0 +1,68 @@
+//! Sound on its way from a backend to an output: mono, 16-bit, in short chunks.
+
+mod reel;
+#[cfg(any(target_os = "macos", test))]
+pub(super) mod resample;
+pub(super) mod wav;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+pub(super) use reel::Reel;
+use tokio::sync::mpsc;
+
+/// Samples below this, about -48 dB, count as silence.
+const SILENCE: u16 = 128;
+
+/// At most a tenth of a second of sound, and never none.
+#[derive(Clone, Debug)]
+pub(super) struct Chunk {
+    /// Samples a second.
+    pub(super) rate: u32,
+    pub(super) samples: Vec<i16>,
+}
+
+impl Chunk {
+    pub(super) fn duration(&self) -> Duration {
+        self.time_of(self.samples.len())
+    }
+
+    pub(super) fn leading_silence(&self) -> Duration {
+        self.time_of(self.samples.iter().take_while(|sample| is_silent(**sample)).count())
+    }
+
+    fn trailing_silence(&self) -> Duration {
+        self.time_of(self.samples.iter().rev().take_while(|sample| is_silent(**sample)).count())
+    }
+
+    /// The samples in little-endian order.
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
+        self.samples.iter().flat_map(|sample| sample.to_le_bytes()).collect()
+    }
+
+    fn time_of(&self, samples: usize) -> Duration {
+        Duration::from_secs(samples as u64) / self.rate
+    }
+}
+
+fn is_silent(sample: i16) -> bool {
+    sample.unsigned_abs() < SILENCE
+}
+
+/// Where a backend puts its sound. Sending waits while the listener is far behind.
+pub(super) struct AudioSender(mpsc::Sender<Chunk>);
+
+impl AudioSender {
+    pub(super) fn new() -> (Self, mpsc::Receiver<Chunk>) {
+        let (sender, receiver) = mpsc::channel(1);
+        (Self(sender), receiver)
+    }
+
+    pub(super) async fn send(&self, rate: u32, samples: &[i16]) -> Result<()> {
+        for samples in samples.chunks(rate as usize / 10) {
+            let chunk = Chunk { rate, samples: samples.to_vec() };
+            self.0.send(chunk).await.ok().context("the utterance was stopped")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! An utterance's sound as its output reads it, with the time by which it should have played.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tokio::sync::{mpsc, watch};
+use tokio::time::Instant;
+
+use super::Chunk;
+
+pub(in crate::voice) struct Reel {
+    incoming: mpsc::Receiver<Result<Chunk>>,
+    /// Comes before `incoming`.
+    held: VecDeque<Chunk>,
+    rate: Option<u32>,
+    trailing_silence: Duration,
+    /// When all that has been read would have played. It is unset while the backend is awaited.
+    due: watch::Sender<Option<Instant>>,
+}
+
+impl Reel {
+    pub(in crate::voice) fn new(incoming: mpsc::Receiver<Result<Chunk>>) -> Self {
+        let (held, due) = Default::default();
+        Self { incoming, held, rate: None, trailing_silence: Duration::ZERO, due }
+    }
+
+    /// The chunk that comes next, which must exist.
+    pub(in crate::voice) async fn peek(&mut self) -> Result<&Chunk> {
+        if self.held.is_empty() {
+            let chunk = self.receive().await?;
+            self.held.extend(chunk);
+        }
+        self.held.front().context("there is no sound to play")
+    }
+
+    /// The next chunk. All have the same rate.
+    pub(in crate::voice) async fn next(&mut self) -> Result<Option<Chunk>> {
+        let due = self.due.send_replace(None);
+        let chunk = match self.held.pop_front() {
+            None => self.receive().await?,
+            held => held,
+        };
+        let start = due.map_or(Instant::now(), |due| due.max(Instant::now()));
+        self.due
+            .send_replace(Some(start + chunk.as_ref().map(Chunk::duration).unwrap_or_default()));
+        Ok(chunk)
+    }
+
+    /// Takes back chunks that were read but not heard.
+    pub(in crate::voice) fn put_back(&mut self, chunks: Vec<Chunk>) {
+        chunks.into_iter().rev().for_each(|chunk| self.held.push_front(chunk));
+        self.due.send_replace(Some(Instant::now()));
+    }
+
+    /// How much silence the sound so far ends in.
+    pub(in crate::voice) fn trailing_silence(&self) -> Duration {
+        self.trailing_silence
+    }
+
+    /// Starts the clock. The future ends if the reader ever falls `slack` behind it.
+    pub(in crate::voice) fn overdue_by(&self, slack: Duration) -> impl Future<Output = ()> + use<> {
+        self.due.send_replace(Some(Instant::now()));
+        let mut due = self.due.subscribe();
+        async move {
+            loop {
+                let deadline =
+                    due.borrow_and_update().map(|due| tokio::time::sleep_until(due + slack));
+                tokio::select! {
+                    Some(()) = futures::future::OptionFuture::from(deadline) => return,
+                    _ = due.changed() => {}
+                }
+            }
+        }
+    }
+
+    async fn receive(&mut self) -> Result<Option<Chunk>> {
+        let Some(chunk) = self.incoming.recv().await.transpose()? else { return Ok(None) };
+        let rate = *self.rate.get_or_insert(chunk.rate);
+        ensure!(rate == chunk.rate, "the sound changed from {rate} Hz to {} Hz", chunk.rate);
+        if chunk.trailing_silence() < chunk.duration() {
+            self.trailing_silence = Duration::ZERO;
+        }
+        self.trailing_silence += chunk.trailing_silence();
+        Ok(Some(chunk))
+    }
+}

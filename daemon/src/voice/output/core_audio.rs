@@ -1,0 +1,69 @@
+//! Plays through Core Audio, at the device's own rate: asking for another would switch the
+//! hardware over, under whatever else is playing.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use cpal::ErrorKind;
+use cpal::traits::{DeviceTrait, HostTrait, StreamTrait};
+use tokio::sync::mpsc;
+
+use super::Attempt;
+use super::feed::{self, Feed};
+use crate::voice::audio::Reel;
+
+pub(super) fn describe() -> Option<String> {
+    Some("Core Audio".into())
+}
+
+pub(super) async fn play(
+    device: Option<&str>,
+    rate: u32,
+    reel: &mut Reel,
+    started: &(dyn Fn() + Sync),
+) -> Result<Attempt> {
+    let (faults, mut fault) = mpsc::channel(1);
+    let device = device.map(String::from);
+    // Waking a device can take a second, and other callers need the main thread meanwhile.
+    let opened = tokio::task::spawn_blocking(move || open(device.as_deref(), faults)).await?;
+    let (stream, feed) = match opened {
+        Ok(opened) => opened,
+        Err(why) => return Ok(Attempt::Unavailable(why)),
+    };
+    started();
+    tokio::select! {
+        outcome = feed.play(rate, reel) => outcome?,
+        Some(error) = fault.recv() => bail!("the sound device went away while speaking: {error}"),
+    }
+    drop(stream);
+    Ok(Attempt::Played)
+}
+
+fn open(name: Option<&str>, faults: mpsc::Sender<cpal::Error>) -> Result<(cpal::Stream, Feed)> {
+    let host = cpal::default_host();
+    let device = match name {
+        None => host.default_output_device().context("there is no output device")?,
+        Some(name) => host
+            .output_devices()?
+            .find(|it| it.description().is_ok_and(|it| it.name().eq_ignore_ascii_case(name)))
+            .with_context(|| {
+                format!("audio.device {name:?} is not among the Sound settings' outputs")
+            })?,
+    };
+    let format: cpal::StreamConfig = device.default_output_config()?.into();
+    let (feed, mut tap) = feed::new(format.sample_rate, format.channels.into());
+    let fill = move |frames: &mut [f32], info: &cpal::OutputCallbackInfo| {
+        let times = info.timestamp();
+        let latency: Duration = times.playback.duration_since(times.callback);
+        tap.fill(frames, latency);
+    };
+    let on_error = move |error: cpal::Error| {
+        let harmless = [ErrorKind::DeviceChanged, ErrorKind::Xrun, ErrorKind::RealtimeDenied];
+        if !harmless.contains(&error.kind()) {
+            let _ = faults.try_send(error);
+        }
+    };
+    let stream = device.build_output_stream(format, fill, on_error, None)?;
+    stream.play()?;
+    Ok((stream, feed))
+}

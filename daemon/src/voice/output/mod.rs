@@ -1,0 +1,103 @@
+//! Outputs put sound on the speakers.
+//!
+//! Each utterance opens its output afresh. That costs about a millisecond, and in return speech
+//! follows the default device, survives a restart of the sound server, and holds nothing open
+//! while it is quiet. Dropping the future silences it.
+
+#[cfg(any(target_os = "macos", test))]
+mod feed;
+#[cfg(target_os = "macos")]
+#[path = "core_audio.rs"]
+mod native;
+#[cfg(not(target_os = "macos"))]
+#[path = "pulse.rs"]
+mod native;
+mod player;
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::audio::Reel;
+use crate::config::Audio;
+use crate::process::Children;
+
+/// How far an output may fall behind the clock before it counts as hung.
+const SLACK: Duration = Duration::from_secs(10);
+
+/// How an output's try ended, when nothing worse went wrong.
+enum Attempt {
+    Played,
+    /// Nothing was heard, and the reel is as it was, so another output may try.
+    Unavailable(anyhow::Error),
+}
+
+pub(super) struct Outputs {
+    children: Children,
+}
+
+impl Outputs {
+    pub(super) fn new(children: Children) -> Self {
+        Self { children }
+    }
+
+    /// What would be tried first, for status.
+    pub(super) fn describe(&self, settings: &Audio) -> String {
+        let installed = || player::installed(settings).next().map(|mut it| it.remove(0));
+        let first = settings.player.first().cloned().or_else(native::describe).or_else(installed);
+        first.unwrap_or_else(|| "no sound device".into())
+    }
+
+    /// Plays all of `reel`, calling `started` once it can be heard.
+    pub(super) async fn play(
+        &self,
+        settings: &Audio,
+        reel: &mut Reel,
+        started: impl Fn() + Sync,
+    ) -> Result<()> {
+        let rate = reel.peek().await?.rate;
+        let overdue = reel.overdue_by(SLACK);
+        tokio::select! {
+            outcome = self.try_each(settings, rate, reel, &started) => outcome,
+            () = overdue => bail!(
+                "the sound output ({}) hung for {SLACK:?} and was given up",
+                self.describe(settings)
+            ),
+        }
+    }
+
+    async fn try_each(
+        &self,
+        settings: &Audio,
+        rate: u32,
+        reel: &mut Reel,
+        started: &(dyn Fn() + Sync),
+    ) -> Result<()> {
+        if !settings.player.is_empty() {
+            return match player::play(&self.children, &settings.player, rate, reel, started).await?
+            {
+                Attempt::Played => Ok(()),
+                Attempt::Unavailable(why) => bail!("cannot play: {why:#}; check audio.player"),
+            };
+        }
+        let mut reasons =
+            match native::play(settings.device.as_deref(), rate, reel, started).await? {
+                Attempt::Played => return Ok(()),
+                Attempt::Unavailable(why) => format!("{why:#}"),
+            };
+        for command in player::installed(settings) {
+            match player::play(&self.children, &command, rate, reel, started).await? {
+                Attempt::Played => return Ok(()),
+                Attempt::Unavailable(why) => reasons += &format!("; {why:#}"),
+            }
+        }
+        bail!(no_device(&reasons))
+    }
+}
+
+fn no_device(reasons: &str) -> String {
+    format!(
+        "no sound device ({reasons}); connect one and start the sound server, \
+         or set audio.player in config.yaml"
+    )
+}

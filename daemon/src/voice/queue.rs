@@ -1,0 +1,142 @@
+//! Whose turn it is. Each caller's speech keeps its order, and callers take turns. No I/O.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use super::utterance::Utterance;
+use crate::caller::CallerId;
+
+pub(super) const MAX_WAITING_PER_CALLER: usize = 200;
+const MAX_WAITING: usize = 2000;
+
+#[derive(Default)]
+pub(super) struct Queue {
+    current: Option<Arc<Utterance>>,
+    /// One for each caller with something waiting, in the order of their turns.
+    lanes: VecDeque<Lane>,
+    /// It goes to the back only when the next turn is given, behind all who came meanwhile.
+    last_caller: Option<CallerId>,
+}
+
+struct Lane {
+    caller: CallerId,
+    waiting: VecDeque<Arc<Utterance>>,
+}
+
+impl Queue {
+    /// How many utterances are playing or waiting.
+    pub(super) fn len(&self) -> usize {
+        self.waiting() + usize::from(self.current.is_some())
+    }
+
+    fn waiting(&self) -> usize {
+        self.lanes.iter().map(|lane| lane.waiting.len()).sum()
+    }
+
+    pub(super) fn push(&mut self, utterance: Arc<Utterance>) -> Result<()> {
+        let total = self.waiting();
+        ensure!(total < MAX_WAITING, "{total} utterances are already waiting; try again later");
+        let caller = &utterance.script.caller;
+        match self.lanes.iter_mut().find(|lane| lane.caller == *caller) {
+            Some(lane) => {
+                ensure!(
+                    lane.waiting.len() < MAX_WAITING_PER_CALLER,
+                    "you already have {MAX_WAITING_PER_CALLER} utterances waiting; \
+                     let them be spoken, or drop them with stop_speaking"
+                );
+                lane.waiting.push_back(utterance);
+            }
+            None => {
+                self.lanes.push_back(Lane { caller: caller.clone(), waiting: [utterance].into() })
+            }
+        }
+        Ok(())
+    }
+
+    /// What [`Self::advance`] would give now.
+    pub(super) fn up_next(&self) -> Option<&Arc<Utterance>> {
+        let other = self.lanes.iter().find(|lane| Some(&lane.caller) != self.last_caller.as_ref());
+        other.or(self.lanes.front())?.waiting.front()
+    }
+
+    /// Ends the current utterance's turn and begins the next one's.
+    pub(super) fn advance(&mut self) -> Option<Arc<Utterance>> {
+        let last_caller = self.last_caller.take();
+        let spoke = self.lanes.iter().position(|lane| Some(&lane.caller) == last_caller.as_ref());
+        if let Some(lane) = spoke.and_then(|index| self.lanes.remove(index)) {
+            self.lanes.push_back(lane);
+        }
+        self.current = self.lanes.front_mut().and_then(|lane| lane.waiting.pop_front());
+        self.lanes.retain(|lane| !lane.waiting.is_empty());
+        self.last_caller = self.current.as_ref().map(|current| current.script.caller.clone());
+        self.current.clone()
+    }
+
+    /// Takes out the utterances that match, the current one included.
+    pub(super) fn remove(&mut self, matches: impl Fn(&Utterance) -> bool) -> Vec<Arc<Utterance>> {
+        let mut removed = Vec::from_iter(self.current.take_if(|current| matches(current)));
+        for lane in &mut self.lanes {
+            let (gone, kept): (VecDeque<_>, _) = lane.waiting.drain(..).partition(|it| matches(it));
+            lane.waiting = kept;
+            removed.extend(gone);
+        }
+        self.lanes.retain(|lane| !lane.waiting.is_empty());
+        removed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs steps such as `a1` (caller a sends a line), `-a` (it stops) and `.` (a turn passes).
+    fn heard(steps: &str) -> String {
+        let mut queue = Queue::default();
+        let mut heard = Vec::new();
+        for step in steps.split(' ').chain(["."; 20]) {
+            match step.split_at(1) {
+                (".", _) => {
+                    let foreseen = queue.up_next().map(|next| next.id);
+                    let next = queue.advance();
+                    assert_eq!(foreseen, next.as_ref().map(|next| next.id));
+                    heard.extend(next.map(|next| next.script.text.clone()));
+                }
+                ("-", caller) => {
+                    drop(queue.remove(|it| it.script.caller == CallerId::named(caller)))
+                }
+                (caller, _) => queue.push(Utterance::sample(caller, step)).unwrap(),
+            }
+        }
+        assert_eq!(queue.len(), 0);
+        heard.join(" ")
+    }
+
+    #[test]
+    fn callers_take_turns_and_keep_their_order() {
+        assert_eq!(heard("a1 a2 a3 b1 b2 c1"), "a1 b1 c1 a2 b2 a3");
+    }
+
+    #[test]
+    fn newcomers_go_before_the_speakers_next_line() {
+        assert_eq!(heard("a1 a2 . b1 c1"), "a1 b1 c1 a2");
+        assert_eq!(heard("a1 . a2 b1"), "a1 b1 a2");
+    }
+
+    #[test]
+    fn stopping_takes_only_that_callers_lines() {
+        assert_eq!(heard("a1 a2 b1 a3 . -a"), "a1 b1");
+    }
+
+    #[test]
+    fn a_full_lane_refuses_only_its_own_caller_until_all_is_full() {
+        let mut queue = Queue::default();
+        for caller in 0..MAX_WAITING / MAX_WAITING_PER_CALLER {
+            let mut push = || queue.push(Utterance::sample(&caller.to_string(), "x"));
+            (0..MAX_WAITING_PER_CALLER).for_each(|_| push().unwrap());
+            assert!(push().is_err());
+        }
+        assert!(queue.push(Utterance::sample("late", "x")).is_err());
+    }
+}

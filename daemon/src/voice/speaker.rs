@@ -1,0 +1,135 @@
+//! The one worker that plays the queue, so that two voices are never heard at once.
+
+use std::convert::Infallible;
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+use agentwire_protocol::control::State;
+use anyhow::Result;
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::Voice;
+use super::audio::Reel;
+use super::queue::Queue;
+use super::synthesis::Synthesis;
+use super::utterance::Utterance;
+use crate::tools::surviving_panic;
+
+pub(super) struct Speaker {
+    queue: watch::Sender<Queue>,
+    started: Once,
+}
+
+impl Default for Speaker {
+    fn default() -> Self {
+        Self { queue: watch::Sender::default(), started: Once::new() }
+    }
+}
+
+impl Speaker {
+    pub(super) fn len(&self) -> usize {
+        self.queue.borrow().len()
+    }
+
+    /// Returns how many utterances were there before this one.
+    pub(super) fn enqueue(&self, voice: &Voice, utterance: Arc<Utterance>) -> Result<usize> {
+        self.started.call_once(|| drop(tokio::spawn(run(voice.shared()))));
+        self.change(|queue| queue.push(utterance).map(|()| queue.len() - 1))
+    }
+
+    /// Silences and drops the utterances that match, and says how many there were.
+    pub(super) fn stop(&self, matches: impl Fn(&Utterance) -> bool) -> usize {
+        let stopped = self.change(|queue| queue.remove(matches));
+        stopped.iter().for_each(|utterance| utterance.advance(State::Stopped));
+        stopped.len()
+    }
+
+    /// Waits until the queue is empty, reporting its length whenever that changes.
+    pub(super) async fn drain(&self, mut report: impl FnMut(usize)) {
+        let mut reported = 0;
+        let is_empty = |queue: &Queue| {
+            if std::mem::replace(&mut reported, queue.len()) != queue.len() {
+                report(queue.len());
+            }
+            queue.len() == 0
+        };
+        let _ = self.queue.subscribe().wait_for(is_empty).await;
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut Queue) -> T) -> T {
+        let mut outcome = None;
+        self.queue.send_modify(|queue| outcome = Some(change(queue)));
+        outcome.expect("the closure has run")
+    }
+}
+
+async fn run(voice: Arc<Voice>) {
+    let mut changes = voice.speaker.queue.subscribe();
+    let mut prepared: Option<Synthesis> = None;
+    let mut quiet_since = None;
+    loop {
+        let Some(utterance) = voice.speaker.change(Queue::advance) else {
+            prepared = None;
+            let _ = changes.wait_for(|queue| queue.len() > 0).await;
+            continue;
+        };
+        let ready = prepared.take().filter(|ready| ready.utterance.id == utterance.id);
+        let mut synthesis =
+            ready.unwrap_or_else(|| Synthesis::start(voice.clone(), utterance.clone()));
+        let backend_is_free = synthesis.finished.clone().cancelled_owned();
+        let playing = play(&voice, &utterance, &mut synthesis.reel, &mut quiet_since);
+        let outcome = tokio::select! {
+            biased;
+            () = utterance.reaches(State::is_final) => Ok(()),
+            outcome = surviving_panic(playing) => outcome,
+            never = prepare_next(&voice, backend_is_free, &mut prepared) => match never {},
+        };
+        match outcome {
+            Ok(()) => utterance.advance(State::Spoken),
+            Err(error) => {
+                let error = format!("{error:#}");
+                tracing::warn!(utterance.id, room = ?utterance.script.room, "not spoken: {error}");
+                voice.unreported.failure(&utterance.script.caller, utterance.id, &error);
+                utterance.fail(error);
+            }
+        }
+    }
+}
+
+/// Plays `reel` once the pause after the last sound has passed. Silence that the backend put at
+/// either end counts towards the pause, so that it is the same whichever backend speaks.
+async fn play(
+    voice: &Voice,
+    utterance: &Utterance,
+    reel: &mut Reel,
+    quiet_since: &mut Option<Instant>,
+) -> Result<()> {
+    let leading_silence = reel.peek().await?.leading_silence();
+    let settings = voice.config.current().settings;
+    if let Some(since) = quiet_since.take() {
+        let pause = Duration::from_millis(settings.audio.pause_ms).saturating_sub(leading_silence);
+        tokio::time::sleep_until(since + pause).await;
+    }
+    voice.outputs.play(&settings.audio, reel, || utterance.advance(State::Speaking)).await?;
+    *quiet_since = Instant::now().checked_sub(reel.trailing_silence());
+    Ok(())
+}
+
+/// Keeps whatever is up next in preparation. It starts only when the backend is free, so that it
+/// can't starve the utterance that is playing.
+async fn prepare_next(
+    voice: &Arc<Voice>,
+    backend_is_free: impl Future<Output = ()>,
+    prepared: &mut Option<Synthesis>,
+) -> Infallible {
+    backend_is_free.await;
+    let mut changes = voice.speaker.queue.subscribe();
+    loop {
+        let next = changes.borrow_and_update().up_next().cloned();
+        if next.as_ref().map(|next| next.id) != prepared.as_ref().map(|it| it.utterance.id) {
+            *prepared = next.map(|next| Synthesis::start(voice.clone(), next));
+        }
+        let _ = changes.changed().await;
+    }
+}

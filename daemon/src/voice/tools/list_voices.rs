@@ -1,0 +1,35 @@
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::VoiceTool;
+use crate::caller::Caller;
+use crate::voice::Voice;
+
+/// More would only fill the model's context.
+const MAX_LISTED: usize = 50;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct ListVoices {
+    /// Part of a name or a language, in any case.
+    filter: Option<String>,
+}
+
+impl VoiceTool for ListVoices {
+    const NAME: &str = "list_voices";
+    const DESCRIPTION: &str = "List the voices that speak, say and set_voice accept.";
+
+    async fn call(self, voice: &Voice, _: &Caller) -> Result<Value> {
+        let all = voice.list_voices(self.filter.as_deref()).await?;
+        let (voices, total) = (&all[..all.len().min(MAX_LISTED)], all.len());
+        let mut result = json!({"voices": voices, "count": voices.len(), "filter": self.filter});
+        if total > MAX_LISTED {
+            result["total"] = total.into();
+            result["truncated"] = true.into();
+            result["message"] =
+                format!("cut to the first {MAX_LISTED} of {total}; narrow it with `filter`").into();
+        }
+        Ok(result)
+    }
+}

@@ -1,0 +1,22 @@
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::VoiceTool;
+use crate::caller::Caller;
+use crate::voice::Voice;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct StopSpeaking {}
+
+impl VoiceTool for StopSpeaking {
+    const NAME: &str = "stop_speaking";
+    const DESCRIPTION: &str = "Stop your own speech, playing or queued. Other agents' goes on.";
+
+    async fn call(self, voice: &Voice, caller: &Caller) -> Result<Value> {
+        let _turn = caller.turn().await;
+        let stopped = voice.speaker.stop(|utterance| utterance.script.caller == caller.id);
+        Ok(json!({"success": true, "stopped": stopped}))
+    }
+}

@@ -1,0 +1,118 @@
+//! One piece of text, from its arrival until it leaves the history.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use agentwire_protocol::control::{HistoryEntry, Receipt, State};
+use tokio::sync::watch;
+
+use crate::caller::CallerId;
+
+/// What is to be said, and how. It never changes once it is accepted.
+#[derive(Clone)]
+pub(super) struct Script {
+    pub(super) caller: CallerId,
+    pub(super) room: Option<String>,
+    /// As the caller wrote it.
+    pub(super) text: String,
+    /// As a backend gets it.
+    pub(super) spoken: String,
+    /// The voice that the call named.
+    pub(super) asked_voice: Option<String>,
+    /// The voice that `set_voice` chose earlier.
+    pub(super) stored_voice: Option<String>,
+    /// Words per minute.
+    pub(super) rate: Option<f64>,
+}
+
+pub(super) struct Utterance {
+    pub(super) id: u64,
+    pub(super) script: Script,
+    progress: watch::Sender<Progress>,
+}
+
+struct Progress {
+    state: State,
+    method: &'static str,
+    voice: Option<String>,
+    error: Option<String>,
+}
+
+impl Utterance {
+    /// `method` is the route that it is expected to take.
+    pub(super) fn new(script: Script, method: &'static str) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        let voice = script.asked_voice.clone();
+        let progress =
+            watch::Sender::new(Progress { state: State::Queued, method, voice, error: None });
+        Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), script, progress }
+    }
+
+    pub(super) fn state(&self) -> State {
+        self.progress.borrow().state
+    }
+
+    /// Records the route and the voice that it really takes.
+    pub(super) fn set_route(&self, method: &'static str, voice: Option<String>) {
+        self.progress.send_modify(|progress| (progress.method, progress.voice) = (method, voice));
+    }
+
+    /// Moves on to `state`, unless it has already ended.
+    pub(super) fn advance(&self, state: State) {
+        self.update(state, None);
+    }
+
+    pub(super) fn fail(&self, error: String) {
+        self.update(State::Failed, Some(error));
+    }
+
+    fn update(&self, state: State, error: Option<String>) {
+        self.progress.send_if_modified(|progress| {
+            let open = !progress.state.is_final();
+            if open {
+                (progress.state, progress.error) = (state, error);
+            }
+            open
+        });
+    }
+
+    pub(super) async fn reaches(&self, wanted: impl Fn(State) -> bool) {
+        let _ = self.progress.subscribe().wait_for(|progress| wanted(progress.state)).await;
+    }
+
+    /// What its caller is told. It leaves out the text, which a model would take for an answer.
+    pub(super) fn receipt(&self) -> Receipt {
+        let progress = self.progress.borrow();
+        Receipt {
+            success: progress.state != State::Failed,
+            method: progress.method.into(),
+            state: progress.state,
+            id: self.id,
+            room: self.script.room.clone(),
+            error: progress.error.clone(),
+            warnings: Vec::new(),
+        }
+    }
+
+    pub(super) fn history_entry(&self) -> HistoryEntry {
+        let Receipt { method, state, id, room, error, .. } = self.receipt();
+        let Script { text, spoken, .. } = self.script.clone();
+        let voice = self.progress.borrow().voice.clone();
+        HistoryEntry { id, room, text, spoken, voice, method, state, error }
+    }
+}
+
+#[cfg(test)]
+impl Utterance {
+    pub(super) fn sample(caller: &str, text: &str) -> std::sync::Arc<Self> {
+        let script = Script {
+            caller: CallerId::named(caller),
+            room: None,
+            text: text.into(),
+            spoken: text.into(),
+            asked_voice: None,
+            stored_voice: None,
+            rate: None,
+        };
+        Self::new(script, "none").into()
+    }
+}

@@ -1,0 +1,119 @@
+//! Puts the daemon together, runs it, and takes it down.
+
+mod logging;
+mod startup;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use agentwire_protocol::{Home, VERSION};
+use anyhow::{Context, Result};
+use clap::Parser;
+use futures::StreamExt;
+use nix::libc::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook_tokio::Signals;
+
+use self::startup::{Claim, Starter};
+use crate::config::Config;
+use crate::listeners::{Daemon, Socket};
+use crate::process::Children;
+use crate::storage::DaemonLock;
+use crate::subsystem::{Shutdown, Subsystem};
+use crate::voice::Voice;
+
+/// The longest that a stopping daemon works on its queue.
+const DRAIN_LIMIT: Duration = Duration::from_secs(120);
+/// How long it then waits for callers to take their last answers.
+const FAREWELL_LIMIT: Duration = Duration::from_secs(1);
+
+/// AgentWire's daemon. People start it with `agentwire daemon start`.
+#[derive(Parser)]
+#[command(name = "agentwired", version)]
+struct Options {
+    /// Go into the background, and return once the socket answers.
+    #[arg(long)]
+    detach: bool,
+}
+
+pub fn main() -> ExitCode {
+    let options = Options::parse();
+    let mut starter = Starter::Foreground;
+    match run(&options, &mut starter) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            starter.fail(&error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(options: &Options, starter: &mut Starter) -> Result<()> {
+    let home = Home::locate()?;
+    startup::shed_inheritance()?;
+    if options.detach {
+        // This forks, so it comes before the first thread.
+        *starter = startup::detach()?;
+    }
+    let lock = match startup::claim(&home)? {
+        Claim::Won(lock) => lock,
+        Claim::AlreadyRunning => return starter.lost_race(),
+    };
+    let log = logging::start(&home, starter)?;
+    // One thread keeps each caller's requests in order. Heavy work goes to the blocking pool.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let served = runtime.block_on(serve(&home, lock, starter));
+    // Dropping the tasks kills their children. The socket, with the lock, is let go only then.
+    runtime.shutdown_timeout(FAREWELL_LIMIT);
+    match &served {
+        Ok(_) => tracing::info!("stopped"),
+        Err(error) => tracing::error!("cannot start: {error:#}"),
+    }
+    drop(log);
+    served.map(drop)
+}
+
+async fn serve(home: &Home, lock: DaemonLock, starter: &mut Starter) -> Result<Socket> {
+    let signals = Signals::new([SIGTERM, SIGINT, SIGHUP]).context("cannot listen for signals")?;
+    let children = Children::new(home);
+    children.reap_orphans();
+    let config = Arc::new(Config::open(home)?);
+    let shutdown = Shutdown::default();
+    let subsystems: Vec<Arc<dyn Subsystem>> =
+        vec![Voice::new(home, config.clone(), children.clone(), shutdown.clone())];
+    let daemon = Arc::new(Daemon::new(subsystems, config, children, shutdown));
+
+    let mut socket = Socket::open(home, lock)?;
+    tracing::info!("AgentWire {VERSION} is listening, as process {}", std::process::id());
+    starter.ready();
+    tokio::spawn(obey_signals(signals, daemon.shutdown.clone()));
+    tokio::select! {
+        never = socket.serve(&daemon) => match never {},
+        () = wind_down(&daemon) => Ok(socket),
+    }
+}
+
+/// The first signal lets the queue finish, and the second cuts it.
+async fn obey_signals(mut signals: Signals, shutdown: Shutdown) {
+    while let Some(signal) = signals.next().await {
+        tracing::info!(signal, "signalled to stop");
+        if shutdown.begun.is_cancelled() {
+            shutdown.cut.cancel();
+        }
+        shutdown.begun.cancel();
+    }
+}
+
+async fn wind_down(daemon: &Daemon) {
+    let shutdown = &daemon.shutdown;
+    shutdown.begun.cancelled().await;
+    let cut = shutdown.cut.clone();
+    tokio::spawn(async move {
+        tokio::time::sleep(DRAIN_LIMIT).await;
+        tracing::warn!("the queue did not finish within {DRAIN_LIMIT:?}");
+        cut.cancel();
+    });
+    futures::future::join_all(daemon.subsystems.iter().map(|it| it.shut_down(shutdown))).await;
+    daemon.answers_owed.close();
+    let _ = tokio::time::timeout(FAREWELL_LIMIT, daemon.answers_owed.wait()).await;
+}

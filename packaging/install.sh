@@ -1,0 +1,53 @@
+#!/bin/sh
+# Installs AgentWire for this user and runs `agentwire setup`. Running it again is harmless.
+#
+# In a checkout it builds the programs; beside a `bin` folder it takes them from there.
+# They go to $PREFIX/bin, which is ~/.local/bin unless PREFIX is set.
+set -eu
+
+here=$(cd "$(dirname "$0")" && pwd)
+# shellcheck source=packaging/packages.sh
+. "$here/packages.sh"
+destination=${PREFIX:-$HOME/.local}/bin
+
+case $(uname -s) in
+    Linux) need espeak-ng ;;
+    Darwin) ;;
+    *) echo "error: AgentWire runs on Linux and macOS; on Windows, use WSL" >&2 && exit 1 ;;
+esac
+
+if [ -x "$here/bin/agentwire" ]; then
+    built=$here/bin
+else
+    cargo=$(command -v cargo || echo "${CARGO_HOME:-$HOME/.cargo}/bin/cargo")
+    if [ ! -x "$cargo" ]; then
+        echo "error: building needs Rust; install it from https://rustup.rs and run this again" >&2
+        exit 1
+    fi
+    need cc gcc
+    echo "Building AgentWire. The first time takes a few minutes."
+    target=${CARGO_TARGET_DIR:-$here/../target}
+    "$cargo" build --release --locked --manifest-path "$here/../Cargo.toml" --target-dir "$target"
+    built=$target/release
+fi
+
+mkdir -p "$destination"
+daemon_changed=
+for program in agentwire agentwired agentwire-mcp; do
+    cmp -s "$built/$program" "$destination/$program" && continue
+    # A rename leaves running copies alone, where writing in place would fail or crash them.
+    cp "$built/$program" "$destination/.$program.new"
+    mv -f "$destination/.$program.new" "$destination/$program"
+    [ "$program" != agentwired ] || daemon_changed=yes
+done
+echo "AgentWire is installed in $destination."
+
+if [ -n "$daemon_changed" ] && "$destination/agentwire" daemon status >/dev/null 2>&1; then
+    "$destination/agentwire" daemon stop
+fi
+"$destination/agentwire" setup
+
+if [ "$(command -v agentwire || true)" != "$destination/agentwire" ]; then
+    printf '\nTo run it by name, put this in your shell'\''s profile:\n'
+    echo "  export PATH=\"$destination:\$PATH\""
+fi
