@@ -1,0 +1,49 @@
+//! The main job, with the real Claude Code.
+
+use agentwire_harness::claude::Model;
+use agentwire_harness::pulse::Pulse;
+use agentwire_harness::sound::Sound;
+use agentwire_harness::tmux::Tmux;
+use agentwire_harness::world::succeed;
+use agentwire_harness::{World, assert_has, binary};
+
+#[test]
+fn claude_code_speaks_from_tmux_and_again_after_the_daemon_is_killed() {
+    let mut world = World::default();
+    let model = Model::install(&mut world);
+    let pulse = Pulse::start(&world, &["desk"]);
+    let mut recorder = pulse.record(&world, "desk");
+    world.start();
+    let add = ["mcp", "add", "--scope", "user", "agentwire", "--"];
+    succeed(world.command(world.path("bin/claude")).args(add).arg(binary("agentwire-mcp")));
+    let tmux = Tmux::new(&world);
+    let pane = tmux.open("shop", "claude --permission-mode manual --allowedTools mcp__agentwire");
+    tmux.wait_for_text(&pane, "Claude Code");
+    agentwire_harness::eventually("the shim connects", || world.status()["callers"] == 1);
+
+    let mut speak = |text: &str| {
+        tmux.submit(
+            &pane,
+            &format!(r#"CALL mcp__agentwire__speak {{"text":"{text}","wait":true}}"#),
+        );
+        let (request, result) = model.next_result();
+        let heard = recorder.take().places_of(&Sound::of_espeak(&world, &[text])).len();
+        (request, result["content"].to_string().replace('\\', ""), heard)
+    };
+    let (request, result, heard) = speak("The tests pass.");
+    assert_has!(result, r#""room":"shop""#);
+    assert_eq!(heard, 1);
+    let mut tools = request["tools"].as_array().unwrap().iter();
+    let shown = tools.find(|tool| tool["name"] == "mcp__agentwire__speak").unwrap();
+    // A tool that arrives after the first prompt is loaded by a reference in the conversation.
+    let reference = r#"{"type":"tool_reference","name":"mcp__agentwire__speak"}"#;
+    assert!(shown["defer_loading"] != true || request.to_string().contains(reference));
+    assert_has!(request, "may not be watching this terminal");
+
+    world.kill_daemon();
+    assert_has!(speak("Nobody hears this.").1, "agentwire daemon start");
+    world.start();
+    let (_, result, heard) = speak("I am back.");
+    assert_has!(result, r#""room":"shop""#);
+    assert_eq!(heard, 1);
+}

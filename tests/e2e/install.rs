@@ -1,0 +1,42 @@
+//! The first two minutes of a new user.
+
+use std::fs;
+
+use agentwire_harness::pulse::Pulse;
+use agentwire_harness::sound::Sound;
+use agentwire_harness::world::succeed;
+use agentwire_harness::{World, assert_has, binary, program, repository};
+
+#[test]
+fn the_installer_adds_what_is_missing_and_may_be_run_again() {
+    let world = World::default();
+    fs::create_dir_all(world.path("unpacked/bin")).unwrap();
+    for name in ["install.sh", "packages.sh"] {
+        fs::copy(repository().join("packaging").join(name), world.path("unpacked").join(name))
+            .unwrap();
+    }
+    for name in ["agentwire", "agentwired", "agentwire-mcp"] {
+        std::os::unix::fs::symlink(binary(name), world.path("unpacked/bin").join(name)).unwrap();
+    }
+    for name in ["cmp", "cp", "dirname", "id", "ln", "mkdir", "mv", "uname"] {
+        world.provide(name);
+    }
+    fs::remove_file(world.path("bin/espeak-ng")).unwrap();
+    world.script("sudo", "exec \"$@\"");
+    let espeak = program("espeak-ng").display().to_string();
+    world.script("apt-get", &format!("case $* in install*espeak-ng) ln -s {espeak} ~/bin;; esac"));
+    let install = || succeed(world.command("/bin/sh").arg("unpacked/install.sh"));
+
+    let first = install();
+    assert_has!(first, "espeak-ng is missing");
+    assert_has!(first, "no sound device");
+    let greeting = world.home.join("greeting.wav");
+    assert_has!(first, greeting.display());
+    assert!(Sound::of_file(&greeting).seconds() > 2.0);
+
+    let (pid, pulse) = (world.daemon_pid(), Pulse::start(&world, &["desk"]));
+    let mut recorder = pulse.record(&world, "desk");
+    assert!(!install().contains("missing"));
+    assert_eq!(recorder.take().places_of(&Sound::of_file(&greeting)).len(), 1);
+    assert_eq!(world.daemon_pid(), pid);
+}

@@ -1,0 +1,11 @@
+//! End-to-end tests of the real binaries. `tests/run` installs their peers.
+
+mod claude;
+mod daemon;
+mod docs;
+mod install;
+mod queue;
+mod rooms;
+mod shim;
+mod sound;
+mod tools;

@@ -1,0 +1,127 @@
+//! A pinned copy of the real Claude Code, and a mock model for it to talk to.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{self, Receiver};
+
+use axum::routing::post;
+use axum::{Json, Router};
+use serde_json::{Value, json};
+
+use crate::http::HttpServer;
+use crate::{PATIENCE, World, peer};
+
+const KEY_ENDING: &str = "00000000000000000000";
+
+/// The model does as it is told: a prompt with `CALL tool {json}` in it gets that call, one with
+/// `SAY text` gets that text, and a tool's result gets the text "Finished".
+pub struct Model {
+    _server: HttpServer,
+    /// The whole request, and the tool result in it.
+    results: Receiver<(Value, Value)>,
+}
+
+impl Model {
+    /// Puts `claude` on the world's PATH, set up and pointed at a new mock.
+    pub fn install(world: &mut World) -> Self {
+        let (sender, results) = mpsc::channel();
+        let answer = move |Json(request): Json<Value>| {
+            let (block, result) = next_block(&request);
+            if let Some(result) = result {
+                let _ = sender.send((request, result));
+            }
+            std::future::ready(([("content-type", "text/event-stream")], events(block)))
+        };
+        let server = HttpServer::start(Router::new().route("/v1/messages", post(answer)));
+
+        std::os::unix::fs::symlink(program(), world.path("bin/claude")).unwrap();
+        world.set("ANTHROPIC_BASE_URL", server.url());
+        world.set("ANTHROPIC_API_KEY", format!("sk-ant-dummy-{KEY_ENDING}"));
+        // Anything that tries for another host meets the mock, which refuses it.
+        world.set("HTTPS_PROXY", server.url());
+        world.set("NO_PROXY", "127.0.0.1");
+        world.set("CLAUDE_CONFIG_DIR", world.path(".claude"));
+        for switch in [
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+            "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL",
+            "DISABLE_AUTOUPDATER",
+            "DISABLE_TELEMETRY",
+        ] {
+            world.set(switch, "1");
+        }
+        let project = world.path("").canonicalize().unwrap().display().to_string();
+        let onboarded = json!({
+            "hasCompletedOnboarding": true,
+            "customApiKeyResponses": {"approved": [KEY_ENDING], "rejected": []},
+            "projects": {project: {"hasTrustDialogAccepted": true}},
+        });
+        std::fs::create_dir_all(world.path(".claude")).unwrap();
+        std::fs::write(world.path(".claude/.claude.json"), onboarded.to_string()).unwrap();
+        Self { _server: server, results }
+    }
+
+    /// Waits for a tool's result to reach the model, and gives the request and that block.
+    #[track_caller]
+    pub fn next_result(&self) -> (Value, Value) {
+        self.results.recv_timeout(PATIENCE).expect("no tool result reached the model")
+    }
+}
+
+fn program() -> PathBuf {
+    let system = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
+    let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+    peer(&format!("npm/node_modules/@anthropic-ai/claude-code-{system}-{processor}/claude"))
+}
+
+/// The block to answer with, and the tool result that it answers.
+fn next_block(request: &Value) -> (Value, Option<Value>) {
+    let messages = request["messages"].as_array().unwrap().iter().rev();
+    let news = messages.take_while(|message| message["role"] != "assistant");
+    let blocks = news.flat_map(|message| match &message["content"] {
+        Value::Array(blocks) => blocks.iter().rev().cloned().collect(),
+        text => vec![json!({"type": "text", "text": text})],
+    });
+    let say = |text: &str| json!({"type": "text", "text": text});
+    // Side requests, such as for a title, come with no tools.
+    let is_turn = request["tools"].as_array().is_some_and(|tools| !tools.is_empty());
+    for block in blocks.filter(|_| is_turn) {
+        let text = block["text"].as_str().unwrap_or_default();
+        if block["type"] == "tool_result" {
+            return (say("Finished"), Some(block));
+        } else if let Some((name, input)) =
+            text.split_once("CALL ").and_then(|it| it.1.split_once(' '))
+        {
+            return (json!({"type": "tool_use", "name": name, "input": input.trim()}), None);
+        } else if let Some((_, text)) = text.split_once("SAY ") {
+            return (say(text.trim()), None);
+        }
+    }
+    (say("Ready"), None)
+}
+
+fn events(block: Value) -> String {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    let number = COUNT.fetch_add(1, Ordering::Relaxed);
+    let (start, delta, reason) = if block["type"] == "text" {
+        let delta = json!({"type": "text_delta", "text": block["text"]});
+        (json!({"type": "text", "text": ""}), delta, "end_turn")
+    } else {
+        let id = format!("toolu_{number}");
+        let start = json!({"type": "tool_use", "id": id, "name": block["name"], "input": {}});
+        (start, json!({"type": "input_json_delta", "partial_json": block["input"]}), "tool_use")
+    };
+    let usage = json!({"input_tokens": 1, "output_tokens": 1});
+    let message = json!({
+        "id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": "mock",
+        "content": [], "usage": usage,
+    });
+    let events = [
+        json!({"type": "message_start", "message": message}),
+        json!({"type": "content_block_start", "index": 0, "content_block": start}),
+        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
+        json!({"type": "content_block_stop", "index": 0}),
+        json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage}),
+        json!({"type": "message_stop"}),
+    ];
+    events.map(|it| format!("event: {}\ndata: {it}\n\n", it["type"].as_str().unwrap())).concat()
+}

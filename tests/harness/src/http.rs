@@ -1,0 +1,65 @@
+//! Serves a fake on a loopback port.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::JoinHandle;
+
+use axum::Router;
+use axum::serve::ListenerExt;
+use tokio::sync::oneshot;
+
+/// Dropping it closes the port and every connection.
+pub struct HttpServer {
+    pub port: u16,
+    connections: Arc<AtomicUsize>,
+    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl HttpServer {
+    pub fn start(routes: Router) -> Self {
+        Self::start_on(0, routes)
+    }
+
+    pub fn start_on(port: u16, routes: Router) -> Self {
+        let listener = std::net::TcpListener::bind(("127.0.0.1", port)).unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let connections = Arc::new(AtomicUsize::new(0));
+        let (counter, (stop, stopped)) = (connections.clone(), oneshot::channel());
+        let serve = async move {
+            let listener =
+                tokio::net::TcpListener::from_std(listener).unwrap().tap_io(move |stream| {
+                    counter.fetch_add(1, Ordering::SeqCst);
+                    stream.set_nodelay(true).unwrap();
+                });
+            tokio::spawn(axum::serve(listener, routes).into_future());
+            let _ = stopped.await;
+        };
+        let thread = std::thread::spawn(|| {
+            tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .unwrap()
+                .block_on(serve);
+        });
+        Self { port, connections, running: Some((stop, thread)) }
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    /// How many connections it has accepted.
+    pub fn connections(&self) -> usize {
+        self.connections.load(Ordering::SeqCst)
+    }
+}
+
+impl Drop for HttpServer {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Sound to compare with what was meant.
+
+use std::ops::Range;
+use std::path::Path;
+
+use crate::World;
+
+#[derive(Clone, PartialEq)]
+pub struct Sound {
+    pub rate: u32,
+    pub samples: Vec<i16>,
+}
+
+impl std::fmt::Debug for Sound {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} samples at {} Hz", self.samples.len(), self.rate)
+    }
+}
+
+impl Sound {
+    /// Reads a WAV file strictly.
+    pub fn of_file(path: &Path) -> Self {
+        let reader = hound::WavReader::open(path).unwrap();
+        Self {
+            rate: reader.spec().sample_rate,
+            samples: reader.into_samples().map(Result::unwrap).collect(),
+        }
+    }
+
+    /// Reads a WAV stream, whose header claims more than follows.
+    pub fn of_stream(bytes: &[u8]) -> Self {
+        let reader = hound::WavReader::new(bytes).unwrap();
+        let rate = reader.spec().sample_rate;
+        Self { rate, samples: reader.into_samples().map_while(Result::ok).collect() }
+    }
+
+    /// What espeak-ng itself makes of these arguments.
+    pub fn of_espeak(world: &World, arguments: &[&str]) -> Self {
+        let mut espeak = world.command(crate::program("espeak-ng"));
+        Self::of_stream(&espeak.arg("--stdout").args(arguments).output().unwrap().stdout)
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.samples.len() as f64 / f64::from(self.rate)
+    }
+
+    /// Without the exact silence at either end.
+    pub fn trimmed(&self) -> &[i16] {
+        let start = self.samples.iter().position(|&sample| sample != 0).unwrap_or(0);
+        let end = self.samples.iter().rposition(|&sample| sample != 0).map_or(0, |last| last + 1);
+        &self.samples[start..end]
+    }
+
+    /// Every place where `other` is found, sample for sample.
+    pub fn places_of(&self, other: &Self) -> Vec<Range<usize>> {
+        let wanted = other.trimmed();
+        let windows = self.samples.windows(wanted.len()).enumerate();
+        windows.filter(|(_, it)| *it == wanted).map(|(at, _)| at..at + wanted.len()).collect()
+    }
+}
