@@ -1,0 +1,51 @@
+//! Turns what an agent wrote into what a person would read aloud, and cuts it up for backends.
+//!
+//! Everything here is pure and takes linear time. Sounds, numbers and languages are left to the
+//! backend.
+
+mod characters;
+mod lexicon;
+mod line;
+mod markdown;
+mod places;
+mod secrets;
+mod sentences;
+mod symbols;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use std::collections::BTreeMap;
+
+use lexicon::Lexicon;
+
+/// One line for a speech engine, or an empty one if `text` leaves nothing to say.
+/// `pronounce` extends and overrides the built-in lexicon.
+pub(crate) fn listenable(text: &str, pronounce: &BTreeMap<String, String>) -> String {
+    let lexicon = Lexicon(pronounce);
+    let text = markdown::flatten(&characters::without_escapes(text));
+    // Markup can split a secret, and the later stages would take one apart.
+    let text = secrets::replace(&text, characters::SECRET.encode_utf8(&mut [0; 4]));
+    words::read(&places::shorten(&text, lexicon), lexicon)
+}
+
+/// `text` with "a secret" for each key, token or password, and all else as it is.
+pub(crate) fn without_secrets(text: &str) -> String {
+    secrets::replace(text, secrets::SPOKEN)
+}
+
+/// The trimmed sentences of `text`.
+pub(crate) fn sentences(text: &str) -> Vec<&str> {
+    sentences::sentences(text)
+}
+
+/// Consecutive trimmed slices of at most `max_characters`, which counts as at least one. Each ends
+/// at the last sentence end that fits, or else at a clause end, a space or any character.
+pub(crate) fn pieces(text: &str, max_characters: usize) -> Vec<&str> {
+    sentences::pieces(text, max_characters)
+}
+
+/// The trimmed clauses of `sentence`, each with the mark that ends it.
+pub(crate) fn clauses(sentence: &str) -> Vec<&str> {
+    sentences::clauses(sentence)
+}

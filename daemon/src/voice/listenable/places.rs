@@ -1,0 +1,162 @@
+//! Shortens a URL to its host, and a path to its file name and line.
+
+use super::characters::{
+    CODE_END, CODE_START, INNER_STAR, SECRET, is_picture, is_unspaced, is_word, leading, near,
+};
+use super::lexicon::Lexicon;
+
+const DOMAINS: &[&str] =
+    &["com", "org", "net", "io", "dev", "ai", "app", "gov", "edu", "co", "uk", "de"];
+
+pub(super) fn shorten(text: &str, lexicon: Lexicon<'_>) -> String {
+    let mut short = String::with_capacity(text.len());
+    let (mut rest, mut in_code) = (text, false);
+    while let Some(first) = rest.chars().next() {
+        let run = path_run(rest);
+        let place = run.trim_end_matches(['.', ':']);
+        let mut length = run.len().max(first.len_utf8());
+        in_code = first == CODE_START || in_code && first != CODE_END;
+        let is_pronounced =
+            || lexicon.phrase(rest).is_some_and(|(length, _)| length >= place.len());
+        if !run.contains(['/', '\\', ':', '#']) || is_pronounced() {
+            short.push_str(&rest[..length]);
+        } else if let Some((scheme, _)) = run.split_once("://") {
+            let (label, scheme) = scheme.split_at(scheme.rfind(':').map_or(0, |colon| colon + 1));
+            let address = url(&rest[label.len() + scheme.len() + 3..]);
+            length = label.len() + scheme.len() + 3 + address.len();
+            short.extend([label, if label.is_empty() { "" } else { " " }]);
+            match scheme {
+                _ if address.is_empty() => short.push_str(scheme),
+                _ if address.starts_with('/') => push_path(&mut short, address, true),
+                _ => push_host(&mut short, address),
+            }
+        } else if starts_with_host(place) {
+            length = url(rest).len();
+            push_host(&mut short, &rest[..length]);
+        } else {
+            push_path(&mut short, place, in_code);
+            short.push_str(&run[place.len()..]);
+        }
+        rest = &rest[length..];
+    }
+    short
+}
+
+/// The characters that `text` starts with and a path may hold, with folders such as `[id]`.
+fn path_run(text: &str) -> &str {
+    let mut end = leading(text, is_path).len();
+    while text[..end].ends_with('/') && text[end..].starts_with(['[', '(']) {
+        let folder = leading(&text[end + 1..], |c| is_word(c) || c == '.');
+        let Some(rest) = text[end + 1 + folder.len()..].strip_prefix([']', ')']) else { break };
+        end = text.len() - rest.len() + leading(rest, is_path).len();
+    }
+    &text[..end]
+}
+
+fn is_path(c: char) -> bool {
+    is_word(c)
+        || matches!(
+            c,
+            '/' | '\\'
+                | '.'
+                | '_'
+                | '-'
+                | '~'
+                | ':'
+                | '@'
+                | '+'
+                | '%'
+                | '$'
+                | '#'
+                | '*'
+                | SECRET
+                | INNER_STAR
+        )
+}
+
+/// The URL that `text` starts with, without the punctuation of the sentence around it.
+fn url(text: &str) -> &str {
+    let ends = |c: char| {
+        c.is_whitespace()
+            || is_picture(c)
+            || matches!(c, CODE_START | CODE_END)
+            || "<>\"”»—。，、！？）」".contains(c)
+    };
+    // Chinese and Japanese go straight on after a URL, though a slash may lead to a page's name.
+    let resumes = |at: usize, c| {
+        is_unspaced(c) && !text[..at].ends_with(|c| is_unspaced(c) || "/=".contains(c))
+    };
+    let end = text.char_indices().find(|&(at, c)| ends(c) || resumes(at, c));
+    let url = end.map_or(text, |(at, _)| &text[..at]);
+    let has_brackets = url.contains('(');
+    url.trim_end_matches(|c| ".,;:!?'’]".contains(c) || c == ')' && !has_brackets)
+}
+
+fn starts_with_host(place: &str) -> bool {
+    let host = leading(place, |c| c.is_ascii_lowercase() || c.is_ascii_digit() || ".-".contains(c));
+    let is_domain = host
+        .rsplit_once('.')
+        .is_some_and(|(name, last)| !name.is_empty() && DOMAINS.contains(&last));
+    let is_address =
+        host.split('.').count() == 4 && host.split('.').all(|it| it.parse::<u8>().is_ok());
+    (is_domain || is_address || host == "localhost" || host.starts_with("www."))
+        && place[host.len()..].starts_with(['/', ':'])
+}
+
+fn push_host(short: &mut String, address: &str) {
+    let authority = address.split(['/', '?', '#']).next().unwrap_or_default();
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    let host = host.strip_prefix("www.").unwrap_or(host);
+    match host.rsplit_once(':') {
+        Some((name, port)) if is_number(port) => short.extend([name, " port ", port]),
+        _ => short.push_str(host),
+    }
+}
+
+fn push_path(short: &mut String, place: &str, in_code: bool) {
+    let name_start = place.trim_end_matches(['/', '\\']).rfind(['/', '\\']).map_or(0, |at| at + 1);
+    let (folders, last) = place.split_at(name_start);
+    let (name, position) = last.split_at(last.find([':', '#']).unwrap_or(last.len()));
+    let is_folder = name.ends_with(['/', '\\']);
+    let name = name.trim_end_matches(['/', '\\']);
+    let is_file = has_extension(name) || matches!(name, "Makefile" | "Dockerfile");
+
+    let depth = folders.matches(['/', '\\']).count();
+    let is_rooted =
+        ["~/", "./", "../", ".\\", "..\\", "$HOME/"].iter().any(|it| folders.starts_with(it))
+            || folders.starts_with(['/', '\\']) && depth > 1 && !folders.starts_with("\\n")
+            || matches!(folders.as_bytes(), [_, b':', b'\\' | b'/', ..]);
+    // `React/Next.js` offers a choice.
+    let is_choice = depth == 1
+        && !in_code
+        && [folders, name].iter().all(|it| it.starts_with(char::is_uppercase));
+    let is_path = is_rooted || is_file && !is_choice || depth > 1 && (in_code || is_folder);
+    if !is_path || !name.contains(|c: char| c.is_alphabetic() || c == SECRET) {
+        return short.push_str(place);
+    }
+
+    short.push_str(name);
+    let lines = position.strip_prefix(':').or(position.strip_prefix("#L")).unwrap_or_default();
+    let lines = lines.split(':').next().unwrap_or_default();
+    match lines.split_once('-').map(|(first, last)| (first, last.trim_start_matches('L'))) {
+        Some((first, last)) if is_number(first) && is_number(last) => {
+            short.extend([" lines ", first, " to ", last]);
+        }
+        _ if is_number(lines) => short.extend([" line ", lines]),
+        _ => short.push_str(position),
+    }
+}
+
+fn has_extension(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(stem, extension)| {
+        // Abbreviations such as `a.m` and `d.h` have one letter on each side.
+        (stem.len() != 1 || extension.len() > 1 || near(extension, 1) == "c")
+            && extension.len() <= 10
+            && extension.starts_with(|c: char| c.is_ascii_lowercase())
+            && extension.chars().all(|c| c.is_ascii_alphanumeric())
+    })
+}
+
+fn is_number(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}

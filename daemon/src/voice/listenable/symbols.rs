@@ -1,0 +1,250 @@
+//! Reads the symbols that engines skip or garble. Those that they say well, such as `+`, `%` and
+//! `$`, stay as they are, to be said in the voice's own language.
+
+use super::characters::{
+    CODE_END, CODE_START, INNER_STAR, PAUSE, is_picture, is_word, leading, near, recent,
+};
+use super::lexicon::Setting;
+use super::line::Line;
+
+/// Longer operators come before those that they start with.
+const OPERATORS: &[(&str, &str)] = &[
+    ("===", "equals"),
+    ("!==", "is not equal to"),
+    ("==", "equals"),
+    ("!=", "is not equal to"),
+    (">=", "greater than or equal to"),
+    ("<=", "less than or equal to"),
+    ("+=", "plus equals"),
+    ("-=", "minus equals"),
+    ("*=", "times equals"),
+    ("&&", "and"),
+    ("||", "or"),
+    ("|>", "piped to"),
+    ("<->", "to and from"),
+    ("::<", "of"),
+    ("::", ""),
+    ("()", ""),
+    (">&", "into"),
+];
+const ARROWS: &[&str] = &["-->", "->", "=>", "→", "⇒", "⟶"];
+
+#[derive(Default)]
+pub(super) struct Symbols {
+    open_angle_brackets: usize,
+}
+
+enum Reading {
+    Keep,
+    Drop,
+    Comma,
+    Say(&'static str),
+}
+
+impl Symbols {
+    /// Reads the symbol that `text` starts with, and returns its length.
+    pub(super) fn read(
+        &mut self,
+        line: &mut Line,
+        before: &str,
+        text: &str,
+        setting: Setting,
+    ) -> usize {
+        let (length, reading) = if let Some(arrow) = ARROWS.iter().find(|it| text.starts_with(**it))
+        {
+            let follows_call =
+                recent(before, 4).trim_end().ends_with(')') && setting == Setting::Code;
+            let words = if follows_call && *arrow == "->" { "returns" } else { "to" };
+            (
+                arrow.len(),
+                if line.is_at_block_start() { Reading::Drop } else { Reading::Say(words) },
+            )
+        } else {
+            self.reading(before, text, setting)
+        };
+        match reading {
+            Reading::Keep if text.starts_with(INNER_STAR) => line.push("*"),
+            Reading::Keep => line.push(&text[..length]),
+            Reading::Drop => line.gap(),
+            Reading::Comma => line.comma(),
+            Reading::Say(words) => line.say(words),
+        }
+        length
+    }
+
+    fn reading(&mut self, before: &str, text: &str, setting: Setting) -> (usize, Reading) {
+        let symbol = text.chars().next().unwrap_or_default();
+        if !symbol.is_ascii() {
+            return (
+                symbol.len_utf8(),
+                if is_picture(symbol) { Reading::Drop } else { Reading::Keep },
+            );
+        }
+        let run = leading(near(text, 4), |c| c == symbol).len();
+        if run == 4 && "-=+<".contains(symbol) || run >= 3 && "*#~|^".contains(symbol) {
+            return (leading(text, |c| c == symbol).len(), Reading::Drop);
+        }
+        if let Some((operator, words)) = OPERATORS.iter().find(|(it, _)| text.starts_with(it)) {
+            self.open_angle_brackets += usize::from(operator.ends_with('<'));
+            let is_idle =
+                !has_operand(before, &text[operator.len()..]) && setting == Setting::Prose;
+            return (operator.len(), if is_idle { Reading::Drop } else { Reading::Say(words) });
+        }
+        let length =
+            if "-+*".contains(symbol) || "<>.".contains(symbol) && self.open_angle_brackets == 0 {
+                run
+            } else {
+                1
+            };
+        let around = Around::new(before, &text[length..], setting);
+        let reading = match (symbol, length) {
+            ('<', 1) => self.opening_angle(&around),
+            ('>', _) if self.open_angle_brackets > 0 => {
+                self.open_angle_brackets -= 1;
+                Reading::Drop
+            }
+            (',', _) if self.open_angle_brackets > 0 => Reading::Say("and"),
+            _ => around.reading(symbol, length),
+        };
+        (length, reading)
+    }
+
+    fn opening_angle(&mut self, around: &Around<'_>) -> Reading {
+        let inside = leading(around.after, |c| !matches!(c, '>' | PAUSE | CODE_END));
+        let is_bracket = inside.starts_with(|c: char| c.is_alphabetic() || "&(['_/".contains(c))
+            && around.after[inside.len()..]
+                .strip_prefix('>')
+                .is_some_and(|it| !it.starts_with(is_word) || !around.touches_left());
+        if !is_bracket {
+            return around.reading('<', 1);
+        }
+        self.open_angle_brackets += 1;
+        if around.touches_left() && !inside.starts_with('/') {
+            Reading::Say("of")
+        } else {
+            Reading::Drop
+        }
+    }
+}
+
+fn has_operand(before: &str, after: &str) -> bool {
+    recent(before, 24).contains(char::is_alphanumeric)
+        || near(after, 24).contains(char::is_alphanumeric)
+}
+
+/// The text on each side of a symbol, and the nearest word in it.
+struct Around<'a> {
+    before: &'a str,
+    after: &'a str,
+    left: &'a str,
+    right: &'a str,
+    in_code: bool,
+}
+
+impl<'a> Around<'a> {
+    fn new(before: &'a str, after: &'a str, setting: Setting) -> Self {
+        let (before, after) = (recent(before, 32), near(after, 80));
+        let left = before.trim_end_matches([' ', CODE_END, ')', ']', '%']);
+        let left = &left[left.trim_end_matches(char::is_alphanumeric).len()..];
+        let right = after.trim_start_matches([' ', CODE_START, '(', '-', '$']);
+        let right = leading(right, char::is_alphanumeric);
+        Self { before, after, left, right, in_code: setting == Setting::Code }
+    }
+
+    fn reading(&self, symbol: char, length: usize) -> Reading {
+        use Reading::{Comma, Drop, Keep, Say};
+        let is_digit = |c: char| c.is_ascii_digit();
+        let (before_digit, before_letter) = (
+            self.after.starts_with(is_digit),
+            self.after.starts_with(|c: char| c.is_ascii_alphabetic()),
+        );
+        let starts_word = self.before.is_empty()
+            || self
+                .before
+                .ends_with(|c: char| c.is_whitespace() || matches!(c, CODE_START | '(' | '"'));
+        let is_spaced = self.before.ends_with(' ') && self.after.starts_with(' ');
+        let is_infix = !self.left.is_empty()
+            && !self.right.is_empty()
+            && (is_spaced || !starts_word && !self.after.starts_with(' '));
+        let joins_numbers =
+            is_infix && self.left.ends_with(is_digit) && self.right.starts_with(is_digit);
+        // In prose, only an equation tells `5 - 3` from a range or a score.
+        let is_sum = is_spaced
+            && is_infix
+            && (self.in_code || joins_numbers && near(self.after, 16).contains('='));
+        let is_name =
+            |word: &str| word.starts_with(char::is_uppercase) && word.ends_with(char::is_lowercase);
+        match (symbol, length) {
+            ('<', 2) if self.in_code && is_infix && is_spaced => Say("shifted left by"),
+            ('>', 2) if self.in_code && is_infix && self.right.starts_with(is_digit) => {
+                Say("shifted right by")
+            }
+            ('>', 1) if !self.in_code && is_name(self.left) && is_name(self.right) => Comma,
+            ('>', _) if self.in_code && is_spaced && self.is_before_file() => Say("into"),
+            ('<', 1) if !self.right.is_empty() || self.in_code => Say("less than"),
+            ('>', 1) if !self.right.is_empty() || self.in_code => Say("greater than"),
+            ('*', 2) if joins_numbers || is_infix && is_spaced => Say("to the power of"),
+            ('^', _) if is_infix && before_digit => Say("to the power of"),
+            // German writes `Lehrer*innen`.
+            ('*' | INNER_STAR, 1) if is_infix && self.after.starts_with("in") && !self.in_code => {
+                Keep
+            }
+            ('*', 1) if matches!(self.right, "from" | "FROM" | "as") && is_spaced => Say("star"),
+            ('*' | INNER_STAR, 1) if is_infix => Say("times"),
+            ('*', 1) if self.in_code || starts_word && self.after.starts_with('.') => Say("star"),
+            ('+', 2) if self.touches_left() => Say("plus plus"),
+            ('#', _)
+                if self.touches_left()
+                    && matches!(self.left, "C" | "F" | "c" | "f")
+                    && !before_digit =>
+            {
+                Say("sharp")
+            }
+            ('#', _) if before_digit && self.right.chars().all(is_digit) => Say("number"),
+            ('~', _) if self.touches_left() => Keep,
+            ('~', _) if before_digit || self.after.starts_with('$') => Say("about"),
+            ('-', 2) if starts_word && (before_letter || self.in_code) => Say("dash dash"),
+            ('-', 1) if starts_word && before_letter && (self.in_code || self.right.len() == 1) => {
+                Say("dash")
+            }
+            ('-', 1) if is_sum => Say("minus"),
+            ('/', _) if is_sum => Say("divided by"),
+            ('=', _) if self.in_code => Say("equals"),
+            ('!', _) if self.in_code && starts_word && before_letter => Say("not"),
+            ('!', _) if self.in_code && self.touches_left() => Drop,
+            ('.', 2) if joins_numbers => Say("to"),
+            ('.', 1)
+                if self.after.starts_with(|c: char| c.is_ascii_lowercase())
+                    && (starts_word
+                        || self.before.ends_with(['*', '>'])
+                        || self.before.ends_with("()")) =>
+            {
+                Say("dot")
+            }
+            ('?', _) if self.in_code && self.after.starts_with(['.', ';']) => Drop,
+            ('|', _)
+                if self.in_code
+                    && (is_name(self.right) || matches!(self.right, "null" | "undefined")) =>
+            {
+                Say("or")
+            }
+            ('|', _) if self.in_code => Say("pipe"),
+            ('|', _) => Comma,
+            ('&', _) if self.in_code && before_letter => Drop,
+            ('[' | ']' | '"', _) if self.in_code => Drop,
+            // Some keyboards have only a backtick for an apostrophe.
+            ('`', _) if self.touches_left() && before_letter => Keep,
+            ('<' | '>' | '*' | INNER_STAR | '^' | '#' | '~' | '_' | '`' | '{' | '}', _) => Drop,
+            _ => Keep,
+        }
+    }
+
+    fn is_before_file(&self) -> bool {
+        let word = leading(self.after.trim_start(), |c| c.is_ascii_graphic());
+        [".txt", ".log", ".json", ".csv", ".md", ".out"].iter().any(|it| word.ends_with(it))
+    }
+
+    fn touches_left(&self) -> bool {
+        self.before.ends_with(char::is_alphanumeric)
+    }
+}
