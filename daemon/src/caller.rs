@@ -1,11 +1,12 @@
 //! Who is on the other end of a connection.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use agentwire_protocol::control::Place;
 use agentwire_protocol::frame::{Channel, Hello};
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use parking_lot::Mutex;
 
 use crate::process::{self, Children, ProcessId};
@@ -19,8 +20,8 @@ const MAX_ROOM_BYTES: usize = 256;
 
 /// Whose speech is whose.
 ///
-/// Each shim is its own caller. A command exits at once, so it stands for the shell or script
-/// that ran it: a loop of `agentwire say` takes turns like any other caller.
+/// Each shim is its own caller. A command exits at once, so it stands for the terminal or job that
+/// it runs in: a script's lines keep their order, and take turns like any other caller's.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct CallerId {
     process: ProcessId,
@@ -35,8 +36,9 @@ pub(crate) struct Caller {
     /// The edition of the settings whose warnings it has heard.
     settings_heard: AtomicU64,
     pid: u32,
+    project: OnceLock<Option<String>>,
     children: Children,
-    pane: tokio::sync::Mutex<(Option<Pane>, Instant)>,
+    pane: tokio::sync::Mutex<(Whereabouts, Instant)>,
     order: tokio::sync::Mutex<()>,
 }
 
@@ -49,8 +51,10 @@ impl Caller {
                 .is_none_or(|it| it.len() <= MAX_ROOM_BYTES && !it.contains(char::is_control)),
             "AGENTWIRE_ROOM must be at most {MAX_ROOM_BYTES} bytes, with no control characters"
         );
-        let generations_up = usize::from(hello.channel == Channel::Control);
-        let process = process::ancestry(pid).nth(generations_up).map(|process| process.id);
+        let process = match hello.channel {
+            Channel::Mcp => ProcessId::of(pid),
+            Channel::Control => ProcessId::of_session(pid),
+        };
         Ok(Self {
             id: CallerId {
                 process: process.unwrap_or_else(unseen_process),
@@ -59,8 +63,9 @@ impl Caller {
             voice: Mutex::default(),
             settings_heard: AtomicU64::default(),
             pid,
+            project: OnceLock::new(),
             children,
-            pane: (None, Instant::now()).into(),
+            pane: (Ok(None), Instant::now()).into(),
             order: Default::default(),
         })
     }
@@ -72,15 +77,28 @@ impl Caller {
         self.order.lock().await
     }
 
-    pub(crate) async fn room(&self) -> Option<String> {
+    /// It is an error if the caller runs in tmux, but tmux has never said where.
+    pub(crate) async fn room(&self) -> Result<Option<String>> {
         match &self.id.chosen_room {
-            Some(room) => Some(room.clone()),
-            None => self.pane().await.map(|pane| pane.session),
+            Some(room) => Ok(Some(room.clone())),
+            None => Ok(self.pane().await?.map(|pane| pane.session)),
         }
     }
 
-    pub(crate) async fn place(&self) -> Place {
-        Place { room: self.room().await, pane: self.pane().await.map(|pane| pane.id) }
+    /// The name of the folder that it works in. The home folder is no project.
+    pub(crate) fn project(&self) -> Option<String> {
+        let find = || {
+            let folder = process::launch_of(self.pid)?.directory;
+            let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+            let name = folder.file_name().filter(|_| home.as_ref() != Some(&folder))?;
+            Some(name.to_string_lossy().into_owned())
+        };
+        self.project.get_or_init(find).clone()
+    }
+
+    pub(crate) async fn place(&self) -> Result<Place> {
+        let room = self.room().await?;
+        Ok(Place { room, pane: self.pane().await.ok().flatten().map(|pane| pane.id) })
     }
 
     /// Whether this is the first time of asking about `edition` of the settings.
@@ -88,24 +106,22 @@ impl Caller {
         self.settings_heard.swap(edition, Ordering::Relaxed) != edition
     }
 
-    async fn pane(&self) -> Option<Pane> {
+    async fn pane(&self) -> Result<Option<Pane>> {
         let (pane, good_until) = &mut *self.pane.lock().await;
         if Instant::now() >= *good_until {
-            let memory = match tmux::pane_of(&self.children, self.pid).await {
-                Ok(found) => {
-                    *pane = found;
-                    PANE_MEMORY
-                }
-                Err(error) => {
-                    tracing::warn!(self.pid, "cannot find a caller's room: {error:#}");
-                    FAILURE_MEMORY
-                }
-            };
-            *good_until = Instant::now() + memory;
+            let found = tmux::pane_of(&self.children, self.pid).await;
+            *good_until = Instant::now() + if found.is_ok() { PANE_MEMORY } else { FAILURE_MEMORY };
+            if found.is_ok() || !matches!(pane, Ok(Some(_))) {
+                *pane = found.map_err(|error| format!("{error:#}"));
+            }
         }
         pane.clone()
+            .map_err(|why| anyhow!("the room is unknown: {why}; set AGENTWIRE_ROOM to name it"))
     }
 }
+
+/// Where a caller runs, or why that is unknown.
+type Whereabouts = Result<Option<Pane>, String>;
 
 pub(crate) type Turn<'a> = tokio::sync::MutexGuard<'a, ()>;
 

@@ -13,7 +13,7 @@ pub mod config;
 mod listeners;
 mod process;
 mod schema;
-mod spelling;
+pub mod spelling;
 pub mod storage;
 mod subsystem;
 mod tmux;

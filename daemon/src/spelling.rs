@@ -1,7 +1,7 @@
 //! Finds what someone meant by a name that doesn't exist.
 
 /// The three names most like `wanted`, as `"a", "b", "c"`.
-pub(crate) fn nearest<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+pub fn nearest<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> String {
     let wanted = excerpt(wanted).to_lowercase();
     let likeness = |name: &str| {
         let name = name.to_lowercase();

@@ -65,6 +65,9 @@ pub struct Speech {
     pub voice: Option<String>,
     /// Words per minute.
     pub rate: Option<f64>,
+    /// Whether the speaker is AgentWire itself, whose name isn't said first.
+    #[serde(default)]
+    pub unannounced: bool,
 }
 
 /// What has become of an utterance by the time that its caller is answered.
@@ -123,4 +126,12 @@ pub struct HistoryEntry {
 pub struct Voice {
     pub name: String,
     pub language: String,
+}
+
+impl Voice {
+    /// Whether its name or language holds `filter`, in any case.
+    pub fn matches(&self, filter: Option<&str>) -> bool {
+        let filter = filter.unwrap_or_default().trim().to_lowercase();
+        [&self.name, &self.language].iter().any(|text| text.to_lowercase().contains(&filter))
+    }
 }

@@ -13,18 +13,14 @@ impl Home {
 
     /// Finds the folder as an absolute path. It need not exist.
     pub fn locate() -> io::Result<Self> {
-        let user_home = || {
-            std::env::home_dir().ok_or_else(|| {
-                io::Error::other("cannot find your home folder; set HOME or AGENTWIRE_HOME")
-            })
-        };
         let chosen = std::env::var_os(Self::VARIABLE).filter(|path| !path.is_empty());
-        let path = chosen.map_or_else(|| PathBuf::from("~/.agentwire"), PathBuf::from);
-        // An MCP client's settings pass through no shell, so `~` arrives unexpanded.
-        match path.strip_prefix("~") {
-            Ok(rest) => std::path::absolute(user_home()?.join(rest)).map(Self),
-            Err(_) => std::path::absolute(path).map(Self),
+        let path = expand_home(Path::new(chosen.as_deref().unwrap_or("~/.agentwire".as_ref())));
+        if path.starts_with("~") {
+            return Err(io::Error::other(
+                "cannot find your home folder; set HOME or AGENTWIRE_HOME",
+            ));
         }
+        std::path::absolute(path).map(Self)
     }
 
     pub fn at(path: impl Into<PathBuf>) -> Self {
@@ -66,8 +62,19 @@ impl Home {
         self.0.join("rooms.json")
     }
 
+    /// The installed Piper voices.
+    pub fn voices(&self) -> PathBuf {
+        self.0.join("voices")
+    }
+
     /// Where the daemon keeps what it remembers.
     pub fn state(&self) -> PathBuf {
         self.0.join("state")
     }
+}
+
+/// Replaces a leading `~`. Settings pass through no shell, so it arrives as it was typed.
+pub fn expand_home(path: &Path) -> PathBuf {
+    let expanded = path.strip_prefix("~").ok().zip(std::env::home_dir());
+    expanded.map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest))
 }

@@ -7,7 +7,7 @@ mod home;
 pub mod offline;
 pub mod socket;
 
-pub use home::Home;
+pub use home::{Home, expand_home};
 
 /// The release that this program belongs to.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

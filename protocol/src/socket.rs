@@ -8,6 +8,8 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
+use socket2::{Domain, SockAddr, Socket, Type};
+
 use crate::Home;
 use crate::frame::{Channel, Frame, Hello};
 
@@ -66,9 +68,8 @@ pub struct Connection {
 impl Connection {
     /// Connects and says hello. `patience` stays in force as the read and write timeout.
     pub fn open(home: &Home, channel: Channel, patience: Duration) -> Result<Self, ConnectError> {
-        let stream = connect(home)?;
+        let stream = connect(home, patience)?;
         stream.set_read_timeout(Some(patience))?;
-        stream.set_write_timeout(Some(patience))?;
         let mut connection = Self { stream, received: Vec::new(), taken: 0 };
         // A daemon that refuses may hang up before reading, and its reason is still readable.
         let _ = connection.send(&Frame::Hello(Hello::from_this_process(channel)));
@@ -123,8 +124,12 @@ impl Connection {
 }
 
 /// Connects without saying hello.
-pub fn connect(home: &Home) -> io::Result<UnixStream> {
-    with_short_address(&home.socket(), |address| UnixStream::connect(address))
+pub fn connect(home: &Home, patience: Duration) -> io::Result<UnixStream> {
+    let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+    // This also bounds the connecting, which waits once a hung daemon's backlog is full.
+    socket.set_write_timeout(Some(patience))?;
+    with_short_address(&home.socket(), |address| socket.connect(&SockAddr::unix(address)?))?;
+    Ok(socket.into())
 }
 
 /// Runs `action` on a name for `socket` that fits a socket address, however long its path is.

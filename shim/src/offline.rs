@@ -30,8 +30,15 @@ pub(crate) fn answer(request: &Request, handshake: Handshake, reason: &str) -> V
         |version: &str| versions.as_array().is_some_and(|all| all.contains(&json!(version)));
 
     if method == "initialize" {
-        let Some(asked) = params["protocolVersion"].as_str() else {
-            return message::error(id, INVALID_PARAMS, "initialize needs protocolVersion");
+        // What is accepted here is replayed to the next daemon, which must accept it too.
+        let client = &params["clientInfo"];
+        let is_whole = params["capabilities"].is_object()
+            && client["name"].is_string()
+            && client["version"].is_string();
+        let Some(asked) = params["protocolVersion"].as_str().filter(|_| is_whole) else {
+            let text =
+                "initialize needs protocolVersion, capabilities and clientInfo {name, version}";
+            return message::error(id, INVALID_PARAMS, text);
         };
         let mut result = answers.initialize.clone();
         if is_known(asked) && asked < FIRST_STATELESS {

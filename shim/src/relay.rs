@@ -16,8 +16,10 @@ use crate::session::{Daemon, Session};
 
 /// How often to look for an absent daemon. A request from the client looks at once.
 const RETRY: Duration = Duration::from_millis(500);
-/// Looking for a hung daemon stalls the client, so it is done seldom.
-const RETRY_HUNG: Duration = Duration::from_secs(5);
+/// Each look at a daemon that hangs or refuses fills its backlog or its log, so those are rare.
+const RETRY_PRESENT: Duration = Duration::from_secs(60);
+/// Looking at a hung daemon stalls the client, so its requests cause a look only this often.
+const HUNG_RESPITE: Duration = Duration::from_secs(5);
 /// How often to look at the parent where the kernel can't report its exit.
 const PARENT_CHECK: Duration = Duration::from_secs(1);
 
@@ -28,7 +30,7 @@ pub(crate) fn run() -> io::Result<()> {
         session: Session::default(),
         lines: Lines::default(),
         client_open: true,
-        link: Err(Outage { cause: ConnectError::NotRunning, retry_at: Instant::now() }),
+        link: Err(Outage { cause: ConnectError::NotRunning, since: Instant::now() }),
     };
     while relay.client_open || relay.session.is_waiting() {
         if parent.is_gone() {
@@ -54,7 +56,7 @@ struct Relay {
 
 struct Outage {
     cause: ConnectError,
-    retry_at: Instant,
+    since: Instant,
 }
 
 #[derive(Clone, Copy)]
@@ -76,7 +78,7 @@ impl Relay {
         ];
         let due = match &self.link {
             Ok(link) => self.session.is_waiting().then(|| link.pulse_due()),
-            Err(outage) => Some(outage.retry_at),
+            Err(outage) => Some(outage.next_look(false)),
         };
         let timeout = due.map(|due| due.saturating_duration_since(Instant::now()));
         let timeout = timeout.into_iter().chain(sources[2].is_none().then_some(PARENT_CHECK)).min();
@@ -103,13 +105,11 @@ impl Relay {
             }
             link.check_pulse()
         });
-        if let Err(outage) = &self.link {
-            let worth_a_look = ready.client && !matches!(outage.cause, ConnectError::Unresponsive);
-            if worth_a_look || Instant::now() >= outage.retry_at {
-                self.link = Link::open(&self.home).map_err(Outage::from);
-                if self.link.is_ok() {
-                    self.session.daemon_arrived();
-                }
+        if self.link.as_ref().is_err_and(|outage| Instant::now() >= outage.next_look(ready.client))
+        {
+            self.link = Link::open(&self.home).map_err(Outage::from);
+            if self.link.is_ok() {
+                self.session.daemon_arrived();
             }
         }
         if ready.client {
@@ -170,9 +170,20 @@ impl Relay {
     }
 }
 
+impl Outage {
+    fn next_look(&self, client_is_asking: bool) -> Instant {
+        self.since
+            + match (&self.cause, client_is_asking) {
+                (ConnectError::Unresponsive, true) => HUNG_RESPITE,
+                (_, true) => Duration::ZERO,
+                (ConnectError::NotRunning, false) => RETRY,
+                (_, false) => RETRY_PRESENT,
+            }
+    }
+}
+
 impl From<ConnectError> for Outage {
     fn from(cause: ConnectError) -> Self {
-        let delay = if matches!(cause, ConnectError::Unresponsive) { RETRY_HUNG } else { RETRY };
-        Self { cause, retry_at: Instant::now() + delay }
+        Self { cause, since: Instant::now() }
     }
 }

@@ -27,7 +27,8 @@ fn claude_code_speaks_from_tmux_and_again_after_the_daemon_is_killed() {
             &format!(r#"CALL mcp__agentwire__speak {{"text":"{text}","wait":true}}"#),
         );
         let (request, result) = model.next_result();
-        let heard = recorder.take().places_of(&Sound::of_espeak(&world, &[text])).len();
+        let heard =
+            recorder.take().places_of(&Sound::of_espeak(&world, &[&format!("shop. {text}")])).len();
         (request, result["content"].to_string().replace('\\', ""), heard)
     };
     let (request, result, heard) = speak("The tests pass.");

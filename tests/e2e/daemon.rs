@@ -148,7 +148,8 @@ fn stop_now_cuts_the_queue_and_leaves_no_child() {
     let call = agent.start_call("speak", json!({"text": "one", "wait": true}));
     let player = stage.next().pid;
     world.run(&["daemon", "stop", "--now"]);
-    assert_eq!(agent.result(call)["state"], "stopped");
+    let result = agent.result(call);
+    assert_eq!((&result["state"], &result["success"]), (&json!("stopped"), &json!(false)));
     process::wait_for_exit(player);
 }
 

@@ -29,6 +29,7 @@ fn the_installer_adds_what_is_missing_and_may_be_run_again() {
 
     let first = install();
     assert_has!(first, "espeak-ng is missing");
+    assert_has!(first, "the natural voice was not installed");
     assert_has!(first, "no sound device");
     let greeting = world.home.join("greeting.wav");
     assert_has!(first, greeting.display());

@@ -4,6 +4,8 @@ mod claude;
 mod daemon;
 mod docs;
 mod install;
+mod listening;
+mod piper;
 mod queue;
 mod rooms;
 mod shim;

@@ -141,3 +141,17 @@ fn a_missing_engine_says_how_to_install_it() {
     std::fs::remove_file(world.path("bin/espeak-ng")).unwrap();
     assert_has!(world.refuse(&["say", "hi"]), "apt install espeak-ng");
 }
+
+#[test]
+fn a_scripts_lines_keep_their_order_through_subshells() {
+    let (world, stage) = Stage::running("");
+    let say = format!(
+        "{} say",
+        agentwire_harness::world::quoted(&agentwire_harness::binary("agentwire"))
+    );
+    let script = format!("{say} one; {say} two; {say} three; sh -c \"{say} four; :\"");
+    agentwire_harness::world::succeed(world.command("/bin/sh").args(["-c", &script]));
+    for text in ["one", "two", "three", "four"] {
+        assert_eq!(stage.next().finish(), Sound::of_espeak(&world, &[text]));
+    }
+}

@@ -62,3 +62,14 @@ fn a_caller_may_name_its_room() {
         "AGENTWIRE_ROOM"
     );
 }
+
+#[test]
+fn a_tmux_that_cannot_be_asked_is_reported() {
+    let world = World::silent();
+    let tmux = Tmux::with_options(&world, &["-S", "here.sock"]);
+    let mut agent = tmux.agent("shop");
+    std::fs::rename(world.path("here.sock"), world.path("gone.sock")).unwrap();
+    let _moved = Tmux::with_options(&world, &["-S", "gone.sock"]);
+    assert_has!(agent.speak("hi")["warnings"], "cannot ask the tmux server");
+    assert_has!(agent.refusal("set_voice", json!({"name": "x"})), "the room is unknown");
+}

@@ -47,6 +47,8 @@ fn a_client_cannot_tell_whether_there_is_a_daemon_until_it_calls() {
                 client.request("ping", json!({})),
                 client.request("tools/list", json!({})),
                 client.request("server/discover", unknown.clone()),
+                client.request("initialize", json!({"protocolVersion": revision}))["error"]["code"]
+                    .take(),
                 client.open(revision),
             ];
             if revision == STATELESS_REVISION {
@@ -116,8 +118,10 @@ fn a_hung_daemon_costs_a_call_and_not_the_session() {
     assert_has!(world.agent().request("tools/list", json!({})), "speak");
     assert_has!(agent.refusal("list_voices", json!({})), "not answering");
     process::signal(pid, Signal::SIGCONT);
-    agent.wait_for(|it| it["method"] == "notifications/tools/list_changed");
-    agent.speak("back");
+    agentwire_harness::eventually("a call gets through", || {
+        let call = agent.start_call("speak", json!({"text": "back"}));
+        agent.result(call)["success"] == true
+    });
 }
 
 #[test]

@@ -8,7 +8,7 @@ use serde_json::json;
 
 #[test]
 fn six_callers_at_once_are_each_heard_once_whole_and_alone() {
-    let world = World::running("");
+    let world = World::running("tts: {default_voice: en, announce: false}");
     let pulse = Pulse::start(&world, &["desk"]);
     let mut recorder = pulse.record(&world, "desk");
     let tmux = Tmux::new(&world);
@@ -102,6 +102,13 @@ fn a_chosen_player_overrides_the_sound_server() {
     world.start();
     world.run(&["say", "--wait", "hello"]);
     assert_eq!(recorder.take().places_of(&Sound::of_espeak(&world, &["hello"])).len(), 1);
-    world.configure("audio: {player: [absent]}");
-    assert_has!(world.refuse(&["say", "hello"]), "check audio.player");
+    for (player, expected) in [
+        ("[absent]", "check audio.player"),
+        ("cat -u", "as a list"),
+        ("[sh, -c, 'exit 0']", "quit before it had read"),
+        ("[sh, -c, 'sleep 0.6; echo no route >&2; exit 1']", "no route"),
+    ] {
+        world.configure(&format!("audio:\n  player: {player}"));
+        assert_has!(world.refuse(&["say", "hello"]), expected);
+    }
 }

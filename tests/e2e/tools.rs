@@ -137,9 +137,10 @@ fn with_no_room_a_voice_lasts_for_that_caller() {
 
 #[test]
 fn text_stays_text() {
-    let (world, stage) = Stage::running("");
+    let (world, stage) = Stage::running("tts: {raw: true}");
     for (text, as_text) in [
         ("--version", "--version"),
+        ("a [\u{ad}[h@loU]]", "a [ [h@loU]]"),
         ("if [[ -f x ]] then", "if [ [ -f x ]] then"),
         ("fast \u{1}400S or\0 not", "fast 400S or not"),
     ] {

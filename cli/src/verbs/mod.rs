@@ -15,11 +15,11 @@ use clap::{Args, Subcommand};
 
 #[derive(Subcommand)]
 pub(crate) enum Verb {
-    /// Start the daemon and check that you can hear it
+    /// Install a voice, start the daemon and check that you can hear it
     Setup,
     /// Speak some text
     Say(say::Say),
-    /// List the voices
+    /// List, add and remove voices
     Voices(voices::Voices),
     /// Show what was said lately, oldest first
     History(Format),

@@ -23,8 +23,8 @@ pub(crate) struct Say {
     #[arg(short, long)]
     voice: Option<String>,
     /// Words per minute
-    #[arg(short, long, value_name = "WPM")]
-    rate: Option<u32>,
+    #[arg(short, long, value_name = "WPM", allow_negative_numbers = true)]
+    rate: Option<f64>,
     /// Return only once it has been heard
     #[arg(short, long)]
     wait: bool,
@@ -41,7 +41,7 @@ pub(crate) struct Say {
 impl Say {
     pub(super) fn run(self, home: &Home) -> Result<()> {
         let speech =
-            Speech { text: self.text()?, voice: self.voice, rate: self.rate.map(f64::from) };
+            Speech { text: self.text()?, voice: self.voice, rate: self.rate, unannounced: false };
         if self.dry_run {
             let spoken: String = client::ask(home, &Request::Rehearse { speech })?;
             return match self.format.json {
@@ -50,7 +50,13 @@ impl Say {
             };
         }
         if let Some(path) = self.out {
-            return record(home, speech, &path);
+            let is_wav = path.extension().is_none_or(|it| it.eq_ignore_ascii_case("wav"));
+            ensure!(is_wav, "--out writes WAV only; end the name in .wav");
+            record(home, speech, &path)?;
+            return match self.format.json && path != *"-" {
+                true => terminal::json(&serde_json::json!({"success": true, "path": path})),
+                false => Ok(()),
+            };
         }
         let receipt: Receipt = client::ask(home, &Request::Say { speech, wait: self.wait })?;
         if self.format.json {
@@ -83,10 +89,10 @@ fn read_stdin() -> Result<String> {
 pub(super) fn report(receipt: &Receipt) -> Result<()> {
     receipt.warnings.iter().for_each(|warning| terminal::warn(warning));
     match receipt.state {
-        State::Failed => bail!(receipt.error.clone().unwrap_or_default()),
+        _ if !receipt.success => bail!(receipt.error.clone().unwrap_or_default()),
         State::Discarded => terminal::remark("Nothing was played: tts.backend is none."),
         State::Stopped => terminal::remark("It was stopped before its end."),
-        State::Queued | State::Speaking | State::Spoken => {}
+        _ => {}
     }
     Ok(())
 }

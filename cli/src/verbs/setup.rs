@@ -1,14 +1,16 @@
+use agentwire_daemon::{config, storage};
 use agentwire_protocol::control::{Receipt, Request, Speech};
 use agentwire_protocol::{Home, VERSION};
 use anyhow::Result;
 
-use super::{daemon, say};
+use super::{daemon, say, voices};
 use crate::client;
-use crate::terminal::out;
+use crate::terminal::{self, out};
 
 const GREETING: &str = "Hello. AgentWire is ready, and your agents can reach you now.";
 
 pub(super) fn run(home: &Home) -> Result<()> {
+    install_voice(home)?;
     if client::status(home)?.is_some_and(|status| status.version != VERSION) {
         daemon::stop(home, daemon::Haste::FinishQueue)?;
     }
@@ -18,8 +20,27 @@ pub(super) fn run(home: &Home) -> Result<()> {
     out!("\nTo let Claude Code speak:\n  claude mcp add --scope user agentwire -- {shim:?}")
 }
 
+/// macOS has good voices of its own, and a user who has chosen another backend needs none.
+fn install_voice(home: &Home) -> Result<()> {
+    let wanted = match config::load(home)?.settings.tts.backend.trim().to_lowercase().as_str() {
+        "default" | "" => !cfg!(target_os = "macos"),
+        backend => backend == "piper",
+    };
+    if wanted
+        && storage::voice_names(&home.voices()).is_empty()
+        && let Err(error) = voices::add(home, config::DEFAULT_PIPER_VOICE)
+    {
+        terminal::warn(&format!(
+            "the natural voice was not installed: {error:#}\n\
+             espeak-ng speaks until `agentwire voices add {}` succeeds.",
+            config::DEFAULT_PIPER_VOICE
+        ));
+    }
+    Ok(())
+}
+
 fn greet(home: &Home) -> Result<()> {
-    let speech = Speech { text: GREETING.into(), ..Speech::default() };
+    let speech = Speech { text: GREETING.into(), unannounced: true, ..Speech::default() };
     let receipt: Receipt = client::ask(home, &Request::Say { speech: speech.clone(), wait: true })?;
     let Err(unheard) = say::report(&receipt) else {
         return out!("Greeting: {} ({}).", receipt.state, receipt.method);

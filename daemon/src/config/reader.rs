@@ -99,7 +99,8 @@ impl File<'_> {
         if PORTAL_KEYS.contains(&key) {
             return None;
         }
-        if let Some(known) = spelling::near_miss(key, keys_of(section)) {
+        let shortened = || keys_of(section).find(|known| known.ends_with(&format!("_{key}")));
+        if let Some(known) = spelling::near_miss(key, keys_of(section)).or_else(shortened) {
             return Some(format!("{prefix}{known}"));
         }
         // At the top, a setting that has lost its indentation or is written with a dot.

@@ -63,7 +63,7 @@ async fn handle(
 ) -> Result<Value> {
     match request {
         Request::Status => Ok(serde_json::to_value(status(daemon).await)?),
-        Request::Whoami => Ok(serde_json::to_value(caller.place().await)?),
+        Request::Whoami => Ok(serde_json::to_value(caller.place().await?)?),
         Request::Stop { now } => {
             let mut remaining = daemon.shutdown.remaining.subscribe();
             if daemon.shutdown.begun.is_cancelled() {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use agentwire_protocol::{Home, environment};
+use agentwire_protocol::{Home, environment, expand_home};
 use anyhow::{Context, Result, anyhow, bail};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
@@ -57,14 +57,29 @@ impl Children {
         program: impl AsRef<OsStr>,
         arguments: impl IntoIterator<Item: AsRef<OsStr>>,
     ) -> Result<Child> {
-        let program = Path::new(&program);
+        self.spawn_reading(Stdio::piped(), program, arguments)
+    }
+
+    /// Starts `program` on a stdin of the caller's own. A leading `~` is the user's home.
+    pub(crate) fn spawn_reading(
+        &self,
+        stdin: Stdio,
+        program: impl AsRef<OsStr>,
+        arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Result<Child> {
+        let program = &expand_home(Path::new(&program));
         let mut command = Command::new(program);
         command.args(arguments).process_group(0);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         for name in environment::agent_variables() {
             command.env_remove(name);
         }
         let mut process = command.spawn().map_err(|error| match error.kind() {
+            ErrorKind::NotFound if program.to_string_lossy().contains(' ') => {
+                anyhow!(
+                    "there is no program {program:?}; give a command as a list, as in [aplay, -q]"
+                )
+            }
             ErrorKind::NotFound => {
                 anyhow!("{program:?} is not installed, or not on the daemon's PATH")
             }
@@ -89,17 +104,7 @@ impl Children {
         input: &str,
         deadline: Duration,
     ) -> Result<String> {
-        let mut child = self.spawn(program, arguments)?;
-        let name = child.name.clone();
-        let run = async {
-            let _feeding = child.feed(input.to_owned());
-            let mut printed = Vec::new();
-            child.stdout().take(MAX_OUTPUT_BYTES).read_to_end(&mut printed).await?;
-            child.finish().await?;
-            Ok(String::from_utf8_lossy(&printed).into_owned())
-        };
-        let finished = tokio::time::timeout(deadline, run).await;
-        finished.unwrap_or_else(|_| bail!("{name} did not finish within {deadline:?}"))
+        self.spawn(program, arguments)?.output(input, deadline).await
     }
 
     /// A full disk must not stop speech, so a child may go unnoted.
@@ -122,7 +127,7 @@ pub(crate) struct Child {
 }
 
 impl Child {
-    pub(crate) fn stdin(&mut self) -> ChildStdin {
+    fn stdin(&mut self) -> ChildStdin {
         self.process.stdin.take().expect("stdin is piped, and taken once")
     }
 
@@ -141,6 +146,20 @@ impl Child {
         let mut stdout = self.stdout();
         let discard = async move { tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await };
         AbortOnDropHandle::new(tokio::spawn(discard))
+    }
+
+    /// Gives it `input`, waits for its end, and gives what it printed.
+    pub(crate) async fn output(mut self, input: &str, deadline: Duration) -> Result<String> {
+        let name = self.name.clone();
+        let run = async {
+            let _feeding = self.feed(input.to_owned());
+            let mut printed = Vec::new();
+            self.stdout().take(MAX_OUTPUT_BYTES).read_to_end(&mut printed).await?;
+            self.finish().await?;
+            Ok(String::from_utf8_lossy(&printed).into_owned())
+        };
+        let finished = tokio::time::timeout(deadline, run).await;
+        finished.unwrap_or_else(|_| bail!("{name} did not finish within {deadline:?}"))
     }
 
     /// Waits for the exit. A failure is an error with the child's own last words.

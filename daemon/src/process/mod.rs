@@ -3,5 +3,5 @@
 mod child;
 mod table;
 
-pub(crate) use child::{Children, find_program};
+pub(crate) use child::{Child, Children, find_program};
 pub(crate) use table::{Launch, ProcessId, ancestry, launch_of};

@@ -21,6 +21,13 @@ impl ProcessId {
     pub(crate) fn of(pid: u32) -> Option<Self> {
         ancestry(pid).next().map(|process| process.id)
     }
+
+    /// The leader of the session that `pid` is in, even if it has exited.
+    pub(crate) fn of_session(pid: u32) -> Option<Self> {
+        let member = (pid > 0).then(|| nix::unistd::Pid::from_raw(pid as i32))?;
+        let leader = nix::unistd::getsid(Some(member)).ok()?.as_raw() as u32;
+        Self::of(leader).or(Some(Self { pid: leader, started: 0 }))
+    }
 }
 
 pub(crate) struct Process {

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use agentwire_protocol::control::{Receipt, Speech, State};
 use anyhow::{Result, ensure};
 
+use super::Voice;
+use super::listenable::{listenable, without_secrets};
 use super::utterance::{Script, Utterance};
-use super::{Voice, casting};
 use crate::caller::{Caller, Turn};
-use crate::config::{MAX_RATE, MIN_RATE};
+use crate::config::{MAX_RATE, MIN_RATE, Settings, named};
 
 /// About ten minutes of speech.
 const MAX_TEXT_CHARACTERS: usize = 10_000;
@@ -22,7 +23,10 @@ pub(super) enum Answer {
 }
 
 /// Who speaks and how, checked once for any number of texts.
-pub(super) struct Manner(Script);
+pub(super) struct Manner {
+    blank: Script,
+    settings: Arc<Settings>,
+}
 
 pub(super) struct Admitted {
     pub(super) utterance: Arc<Utterance>,
@@ -37,7 +41,8 @@ impl Voice {
         answer: Answer,
     ) -> Result<Receipt> {
         let turn = caller.turn().await;
-        let manner = self.manner(caller, speech.voice, speech.rate).await?;
+        let mut manner = self.manner(caller, speech.voice, speech.rate).await?;
+        manner.blank.speaker_name.take_if(|_| speech.unannounced);
         let Admitted { utterance, is_first } = self.admit(&turn, manner.script(speech.text)?)?;
         drop(turn);
         match answer {
@@ -62,11 +67,14 @@ impl Voice {
             rate.is_none_or(|rate| (f64::from(MIN_RATE)..=f64::from(MAX_RATE)).contains(&rate)),
             "the rate is in words per minute, and must be from {MIN_RATE} to {MAX_RATE}"
         );
-        let asked_voice = match casting::named(voice.as_deref()) {
+        let asked_voice = match named(voice.as_deref()) {
             Some(name) => Some(self.find_voice(name).await?.name),
             None => None,
         };
-        let room = caller.room().await;
+        let room = caller.room().await.unwrap_or_else(|error| {
+            self.unreported.note(&caller.id, format!("{error:#}"));
+            None
+        });
         let (stored_voice, fault) = match &room {
             Some(room) => self.rooms.voice_of(room),
             None => (caller.voice.lock().clone(), None),
@@ -74,8 +82,13 @@ impl Voice {
         if let Some(fault) = fault {
             self.unreported.note(&caller.id, fault);
         }
+        let settings = self.config.current().settings;
+        let speaker_name = room.clone().or_else(|| caller.project());
+        let speaker_name = speaker_name.and_then(|name| sayable_name(&name, &settings));
         let (caller, text, spoken) = (caller.id.clone(), String::new(), String::new());
-        Ok(Manner(Script { caller, room, text, spoken, asked_voice, stored_voice, rate }))
+        let blank =
+            Script { caller, room, speaker_name, text, spoken, asked_voice, stored_voice, rate };
+        Ok(Manner { blank, settings })
     }
 
     /// Queues `script`. The turn shows that the caller's earlier speech has gone in before it.
@@ -105,8 +118,23 @@ impl Manner {
             "the text has {length} characters and the limit is {MAX_TEXT_CHARACTERS}; \
              shorten it, or send it in parts"
         );
-        let spoken = text.replace(char::is_control, " ").trim().to_owned();
-        ensure!(!spoken.is_empty(), "the text is empty, so there is nothing to say");
-        Ok(Script { text, spoken, ..self.0.clone() })
+        ensure!(!text.trim().is_empty(), "the text is empty, so there is nothing to say");
+        let (tts, kept) = (&self.settings.tts, without_secrets(&text));
+        let spoken =
+            if tts.raw { kept.trim().to_owned() } else { listenable(&text, &tts.pronounce) };
+        ensure!(
+            !spoken.is_empty(),
+            "there is nothing to say once markup and emoji are left out; use words"
+        );
+        Ok(Script { text: kept, spoken, ..self.blank.clone() })
     }
+}
+
+/// A room's or a project's name in words: `shop/cart@box` is "shop cart at box".
+fn sayable_name(name: &str, settings: &Settings) -> Option<String> {
+    let words = without_secrets(name).replace(['/', '_', '-', '.'], " ").replace('@', " at ");
+    // tmux numbers the sessions that nobody has named.
+    let prefix = if name.bytes().all(|byte| byte.is_ascii_digit()) { "Session " } else { "" };
+    Some(listenable(&format!("{prefix}{words}"), &settings.tts.pronounce))
+        .filter(|it| !it.is_empty())
 }

@@ -3,28 +3,20 @@
 use agentwire_protocol::control;
 use anyhow::{Result, bail};
 
-use super::Voice;
-use super::backend::{Backend, BackendVoice};
+use super::backend::{Backend, BackendVoice, same_language};
 use super::utterance::Script;
-use crate::config::Settings;
+use super::{Voice, language};
+use crate::config::{Settings, named};
 use crate::spelling;
-
-/// The voice that `name` names. `default` and blank mean no choice.
-pub(super) fn named(name: Option<&str>) -> Option<&str> {
-    name.map(str::trim).filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("default"))
-}
 
 impl Voice {
     /// The configured backend's voices whose name or language holds `filter`, in any case.
     pub(super) async fn list_voices(&self, filter: Option<&str>) -> Result<Vec<control::Voice>> {
         let backend = self.backends.configured(&self.config.current().settings)?;
-        let filter = filter.unwrap_or_default().trim().to_lowercase();
-        let matches = |text: &str| text.to_lowercase().contains(&filter);
         let voices = backend.voices().await?.into_iter();
-        let voices = voices.filter(|voice| matches(&voice.name) || matches(&voice.language));
-        Ok(voices
-            .map(|BackendVoice { name, language, .. }| control::Voice { name, language })
-            .collect())
+        let voices =
+            voices.map(|BackendVoice { name, language, .. }| control::Voice { name, language });
+        Ok(voices.filter(|voice| voice.matches(filter)).collect())
     }
 
     /// The configured backend's voice `name`, or an error with the nearest names.
@@ -43,24 +35,54 @@ impl Voice {
         )
     }
 
-    /// The voice for `script`, or `None` for the backend's own default. A choice that the
-    /// backend lacks is reported to the caller and never passed on.
+    /// The voice for `script`, or `None` for the backend's own default.
     pub(super) async fn cast(
         &self,
         script: &Script,
         backend: &dyn Backend,
         settings: &Settings,
     ) -> Result<Option<BackendVoice>> {
-        let choices = [
-            (&script.asked_voice, "the voice"),
-            (&script.stored_voice, "the stored voice"),
-            (&settings.tts.default_voice, "tts.default_voice"),
-        ];
-        for (choice, source) in choices {
-            let Some(name) = named(choice.as_deref()) else { continue };
-            if let Some(voice) = backend.find_voice(name).await? {
-                return Ok(Some(voice));
+        let find = |name, source| self.find_or_report(script, backend, name, source);
+        if let Some(asked) = find(&script.asked_voice, "the voice").await? {
+            return Ok(Some(asked));
+        }
+        let stored = find(&script.stored_voice, "the stored voice").await?;
+        let is_unset = |name: &Option<String>| named(name.as_deref()).is_none();
+        let usual = match &script.room {
+            _ if stored.is_some() => stored.clone(),
+            Some(room)
+                if is_unset(&script.stored_voice) && is_unset(&settings.tts.default_voice) =>
+            {
+                self.troupe.voice_for(room, backend.name(), &backend.palette().await?)
             }
+            _ => find(&settings.tts.default_voice, "tts.default_voice").await?,
+        };
+        if let Some((room, voice)) = script.room.as_ref().zip(usual.as_ref()) {
+            self.troupe.note_heard(room, &voice.name);
+        }
+        // English words turn up in every language's work, so they don't displace a chosen default.
+        let foreign = language::clearly(&script.spoken).filter(|&language| {
+            stored.is_none()
+                && language != "en"
+                && usual.as_ref().is_none_or(|voice| !same_language(&voice.language, language))
+        });
+        Ok(match foreign {
+            Some(language) => backend.voice_for_language(language).await?.or(usual),
+            None => usual,
+        })
+    }
+
+    /// A voice that the backend lacks is reported to the caller, and never passed on.
+    async fn find_or_report(
+        &self,
+        script: &Script,
+        backend: &dyn Backend,
+        name: &Option<String>,
+        source: &str,
+    ) -> Result<Option<BackendVoice>> {
+        let Some(name) = named(name.as_deref()) else { return Ok(None) };
+        let found = backend.find_voice(name).await?;
+        if found.is_none() {
             let (name, backend) = (spelling::excerpt(name), backend.name());
             let note = format!(
                 "{source} {name:?} is unknown to backend {backend:?}, so its default was used; \
@@ -68,6 +90,6 @@ impl Voice {
             );
             self.unreported.note(&script.caller, note);
         }
-        Ok(None)
+        Ok(found)
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use agentwire_protocol::control::{Request, Speech};
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
 
 use super::Voice;
@@ -23,7 +23,12 @@ pub(super) async fn handle(
     Ok(Some(match request {
         Request::Say { speech, wait } => {
             let answer = if *wait { Answer::WhenHeard } else { Answer::Promptly };
-            let mut receipt = voice.speak(caller, speech.clone(), answer).await?;
+            let mut receipt =
+                voice.speak(caller, speech.clone(), answer).await.map_err(|error| {
+                    let warnings =
+                        voice.warnings_for(caller).into_iter().map(|it| format!("\nwarning: {it}"));
+                    anyhow!("{error:#}{}", warnings.collect::<String>())
+                })?;
             receipt.warnings.extend(voice.warnings_for(caller));
             json!(receipt)
         }
@@ -55,7 +60,8 @@ async fn script(voice: &Voice, caller: &Caller, speech: &Speech) -> Result<Scrip
 /// Sends the sound as a WAV stream. It bypasses the queue, since nothing is heard.
 async fn record(voice: &Voice, script: Script, replies: &Replies) -> Result<()> {
     let _one_at_a_time = voice.recording.lock().await;
-    let mut synthesis = Synthesis::start(voice.shared(), Arc::new(Utterance::new(script, "file")));
+    let mut synthesis =
+        Synthesis::start(voice.shared(), Arc::new(Utterance::new(script, "file")), false);
     replies.data(wav::stream_header(synthesis.reel.peek().await?.rate)).await?;
     while let Some(chunk) = synthesis.reel.next().await? {
         replies.data(chunk.to_bytes()).await?;

@@ -9,12 +9,15 @@ mod backend;
 mod casting;
 mod control;
 mod history;
+mod language;
+mod listenable;
 mod output;
 mod queue;
 mod rooms;
 mod speaker;
 mod synthesis;
 mod tools;
+mod troupe;
 mod unreported;
 mod utterance;
 
@@ -31,6 +34,7 @@ use self::history::History;
 use self::output::Outputs;
 use self::rooms::Rooms;
 use self::speaker::Speaker;
+use self::troupe::Troupe;
 use self::unreported::Unreported;
 use crate::caller::Caller;
 use crate::config::Config;
@@ -46,6 +50,7 @@ pub(crate) struct Voice {
     backends: Backends,
     outputs: Outputs,
     rooms: Rooms,
+    troupe: Troupe,
     speaker: Speaker,
     history: History,
     unreported: Unreported,
@@ -64,9 +69,10 @@ impl Voice {
             this: this.clone(),
             config,
             shutdown,
-            backends: Backends::new(children.clone()),
+            backends: Backends::new(home, children.clone()),
             outputs: Outputs::new(children),
             rooms: Rooms::new(home.rooms()),
+            troupe: Troupe::new(home.state().join("voices.json")),
             speaker: Speaker::default(),
             history: History::default(),
             unreported: Unreported::default(),
@@ -130,7 +136,7 @@ impl Subsystem for Voice {
             shutdown.remaining.send_replace(remaining);
         });
         if shutdown.cut.run_until_cancelled(finish_queue).await.is_none() {
-            self.speaker.stop(|_| true);
+            self.speaker.stop(|_| true, Some("the daemon was stopped before this had been heard"));
         }
     }
 }

@@ -38,10 +38,13 @@ impl Speaker {
         self.change(|queue| queue.push(utterance).map(|()| queue.len() - 1))
     }
 
-    /// Silences and drops the utterances that match, and says how many there were.
-    pub(super) fn stop(&self, matches: impl Fn(&Utterance) -> bool) -> usize {
+    /// Silences and drops the utterances that match, and says how many there were. An `error`
+    /// explains it to callers who didn't ask for this.
+    pub(super) fn stop(&self, matches: impl Fn(&Utterance) -> bool, error: Option<&str>) -> usize {
         let stopped = self.change(|queue| queue.remove(matches));
-        stopped.iter().for_each(|utterance| utterance.advance(State::Stopped));
+        stopped
+            .iter()
+            .for_each(|utterance| utterance.update(State::Stopped, error.map(String::from)));
         stopped.len()
     }
 
@@ -68,22 +71,21 @@ async fn run(voice: Arc<Voice>) {
     let mut changes = voice.speaker.queue.subscribe();
     let mut prepared: Option<Synthesis> = None;
     let mut quiet_since = None;
+    let mut last_heard: Option<Arc<Utterance>> = None;
     loop {
         let Some(utterance) = voice.speaker.change(Queue::advance) else {
             prepared = None;
             let _ = changes.wait_for(|queue| queue.len() > 0).await;
             continue;
         };
-        let ready = prepared.take().filter(|ready| ready.utterance.id == utterance.id);
-        let mut synthesis =
-            ready.unwrap_or_else(|| Synthesis::start(voice.clone(), utterance.clone()));
+        let mut synthesis = prepare(&voice, prepared.take(), &utterance, last_heard.as_deref());
         let backend_is_free = synthesis.finished.clone().cancelled_owned();
         let playing = play(&voice, &utterance, &mut synthesis.reel, &mut quiet_since);
         let outcome = tokio::select! {
             biased;
             () = utterance.reaches(State::is_final) => Ok(()),
             outcome = surviving_panic(playing) => outcome,
-            never = prepare_next(&voice, backend_is_free, &mut prepared) => match never {},
+            never = prepare_next(&voice, &utterance, backend_is_free, &mut prepared) => match never {},
         };
         match outcome {
             Ok(()) => utterance.advance(State::Spoken),
@@ -93,6 +95,9 @@ async fn run(voice: Arc<Voice>) {
                 voice.unreported.failure(&utterance.script.caller, utterance.id, &error);
                 utterance.fail(error);
             }
+        }
+        if utterance.was_heard() {
+            last_heard = Some(utterance);
         }
     }
 }
@@ -120,6 +125,7 @@ async fn play(
 /// can't starve the utterance that is playing.
 async fn prepare_next(
     voice: &Arc<Voice>,
+    current: &Utterance,
     backend_is_free: impl Future<Output = ()>,
     prepared: &mut Option<Synthesis>,
 ) -> Infallible {
@@ -127,9 +133,22 @@ async fn prepare_next(
     let mut changes = voice.speaker.queue.subscribe();
     loop {
         let next = changes.borrow_and_update().up_next().cloned();
-        if next.as_ref().map(|next| next.id) != prepared.as_ref().map(|it| it.utterance.id) {
-            *prepared = next.map(|next| Synthesis::start(voice.clone(), next));
-        }
+        *prepared = next.map(|next| prepare(voice, prepared.take(), &next, Some(current)));
         let _ = changes.changed().await;
     }
+}
+
+/// The synthesis of `utterance` for playing after `previous`. It is `ready` if that still fits.
+fn prepare(
+    voice: &Arc<Voice>,
+    ready: Option<Synthesis>,
+    utterance: &Arc<Utterance>,
+    previous: Option<&Utterance>,
+) -> Synthesis {
+    let name = &utterance.script.speaker_name;
+    let announced = voice.config.current().settings.tts.announce
+        && previous.is_none_or(|previous| previous.script.speaker_name != *name);
+    let ready =
+        ready.filter(|ready| ready.utterance.id == utterance.id && ready.announced == announced);
+    ready.unwrap_or_else(|| Synthesis::start(voice.clone(), utterance.clone(), announced))
 }

@@ -21,6 +21,8 @@ const CHUNKS_AHEAD: usize = 300;
 /// Dropping this stops the work.
 pub(super) struct Synthesis {
     pub(super) utterance: Arc<Utterance>,
+    /// Whether it opens with the speaker's name.
+    pub(super) announced: bool,
     pub(super) reel: Reel,
     /// Cancelled when the backend has nothing more to do.
     pub(super) finished: CancellationToken,
@@ -28,7 +30,8 @@ pub(super) struct Synthesis {
 }
 
 impl Synthesis {
-    pub(super) fn start(voice: Arc<Voice>, utterance: Arc<Utterance>) -> Self {
+    pub(super) fn start(voice: Arc<Voice>, utterance: Arc<Utterance>, announced: bool) -> Self {
+        utterance.set_announced(announced);
         let (chunks, receiver) = mpsc::channel(CHUNKS_AHEAD);
         let finished = CancellationToken::new();
         let (subject, when_done) = (utterance.clone(), finished.clone().drop_guard());
@@ -39,7 +42,13 @@ impl Synthesis {
                 let _ = chunks.send(Err(error)).await;
             }
         });
-        Self { utterance, reel: Reel::new(receiver), finished, _task: AbortOnDropHandle::new(task) }
+        Self {
+            utterance,
+            announced,
+            reel: Reel::new(receiver),
+            finished,
+            _task: AbortOnDropHandle::new(task),
+        }
     }
 }
 
@@ -68,7 +77,10 @@ impl Voice {
             utterance.set_route(backend.name(), voice.as_ref().map(|voice| voice.name.clone()));
             let rate = script.rate.or(settings.tts.rate);
             backend
-                .synthesize(Line { text: &script.spoken, voice: voice.as_ref(), rate }, sender)
+                .synthesize(
+                    Line { text: &utterance.spoken(), voice: voice.as_ref(), rate, settings },
+                    sender,
+                )
                 .await
         };
         let forward = async {
@@ -78,6 +90,7 @@ impl Voice {
             while let Some(chunk) =
                 tokio::time::timeout(patience, made.recv()).await.map_err(hung)?
             {
+                let Some(chunk) = chunk else { continue };
                 any = true;
                 chunks.send(Ok(chunk)).await.ok().context("nobody is listening")?;
             }

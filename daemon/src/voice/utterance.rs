@@ -12,9 +12,11 @@ use crate::caller::CallerId;
 pub(super) struct Script {
     pub(super) caller: CallerId,
     pub(super) room: Option<String>,
-    /// As the caller wrote it.
+    /// What is said first when the speaker changes to this caller.
+    pub(super) speaker_name: Option<String>,
+    /// As the caller wrote it, less any secrets.
     pub(super) text: String,
-    /// As a backend gets it.
+    /// In listenable form.
     pub(super) spoken: String,
     /// The voice that the call named.
     pub(super) asked_voice: Option<String>,
@@ -35,6 +37,8 @@ struct Progress {
     method: &'static str,
     voice: Option<String>,
     error: Option<String>,
+    announced: bool,
+    was_heard: bool,
 }
 
 impl Utterance {
@@ -42,13 +46,36 @@ impl Utterance {
     pub(super) fn new(script: Script, method: &'static str) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let voice = script.asked_voice.clone();
-        let progress =
-            watch::Sender::new(Progress { state: State::Queued, method, voice, error: None });
+        let progress = watch::Sender::new(Progress {
+            state: State::Queued,
+            method,
+            voice,
+            error: None,
+            announced: false,
+            was_heard: false,
+        });
         Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), script, progress }
     }
 
     pub(super) fn state(&self) -> State {
         self.progress.borrow().state
+    }
+
+    /// Whether any of it has been played.
+    pub(super) fn was_heard(&self) -> bool {
+        self.progress.borrow().was_heard
+    }
+
+    pub(super) fn set_announced(&self, announced: bool) {
+        self.progress.send_modify(|progress| progress.announced = announced);
+    }
+
+    /// What the backend is given.
+    pub(super) fn spoken(&self) -> String {
+        match self.script.speaker_name.as_ref().filter(|_| self.progress.borrow().announced) {
+            Some(name) => format!("{name}. {}", self.script.spoken),
+            None => self.script.spoken.clone(),
+        }
     }
 
     /// Records the route and the voice that it really takes.
@@ -65,11 +92,13 @@ impl Utterance {
         self.update(State::Failed, Some(error));
     }
 
-    fn update(&self, state: State, error: Option<String>) {
+    /// Like [`Self::advance`]. With an error, its caller is told that it didn't succeed.
+    pub(super) fn update(&self, state: State, error: Option<String>) {
         self.progress.send_if_modified(|progress| {
             let open = !progress.state.is_final();
             if open {
                 (progress.state, progress.error) = (state, error);
+                progress.was_heard |= matches!(state, State::Speaking | State::Spoken);
             }
             open
         });
@@ -83,7 +112,7 @@ impl Utterance {
     pub(super) fn receipt(&self) -> Receipt {
         let progress = self.progress.borrow();
         Receipt {
-            success: progress.state != State::Failed,
+            success: progress.error.is_none(),
             method: progress.method.into(),
             state: progress.state,
             id: self.id,
@@ -95,7 +124,7 @@ impl Utterance {
 
     pub(super) fn history_entry(&self) -> HistoryEntry {
         let Receipt { method, state, id, room, error, .. } = self.receipt();
-        let Script { text, spoken, .. } = self.script.clone();
+        let (text, spoken) = (self.script.text.clone(), self.spoken());
         let voice = self.progress.borrow().voice.clone();
         HistoryEntry { id, room, text, spoken, voice, method, state, error }
     }
@@ -107,6 +136,7 @@ impl Utterance {
         let script = Script {
             caller: CallerId::named(caller),
             room: None,
+            speaker_name: None,
             text: text.into(),
             spoken: text.into(),
             asked_voice: None,

@@ -5,6 +5,7 @@
 
 pub mod claude;
 pub mod http;
+pub mod hub;
 pub mod mcp;
 pub mod process;
 pub mod pulse;
@@ -21,6 +22,10 @@ pub use world::World;
 
 /// How long anything is waited for before its test fails. It only ever measures a hang.
 pub const PATIENCE: Duration = Duration::from_secs(60);
+
+pub const LJSPEECH: &str = "en_US-ljspeech-medium";
+pub const JOHN: &str = "en_US-john-medium";
+pub const CORI: &str = "en_GB-cori-high";
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()

@@ -51,6 +51,15 @@ impl Sound {
         &self.samples[start..end]
     }
 
+    /// The milliseconds of each stretch of near silence (under -48 dB) between sounds.
+    pub fn gaps(&self) -> Vec<f64> {
+        let loud = self.samples.iter().enumerate().filter(|(_, it)| it.unsigned_abs() >= 128);
+        let loud: Vec<_> = loud.map(|(at, _)| at).collect();
+        let gaps =
+            loud.windows(2).map(|pair| (pair[1] - pair[0]) as f64 * 1e3 / f64::from(self.rate));
+        gaps.filter(|gap| *gap > 20.0).collect()
+    }
+
     /// Every place where `other` is found, sample for sample.
     pub fn places_of(&self, other: &Self) -> Vec<Range<usize>> {
         let wanted = other.trimmed();

@@ -10,6 +10,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::process::{self, Signal};
+use crate::sound::Sound;
 use crate::{Client, binary, program};
 
 /// All that a world's PATH holds at first: no tmux, no player and no agent.
@@ -34,6 +35,8 @@ impl Default for World {
         world.set("TMUX_TMPDIR", world.path(""));
         // With this set, the daemon never looks for the user's own sound server.
         world.set("PULSE_SERVER", format!("unix:{}", world.path("pulse.sock").display()));
+        // No test downloads anything, unless it sets this to a hub of its own.
+        world.set("HF_ENDPOINT", "nowhere:");
         world
     }
 }
@@ -163,6 +166,24 @@ impl World {
     pub fn agent_in(&self, room: &str) -> Client {
         Client::spawn(self.command(binary("agentwire-mcp")).env("AGENTWIRE_ROOM", room))
             .initialized()
+    }
+
+    /// Installs one of the test voices, with its noise off so that it always makes the same sound.
+    pub fn add_voice(&self, name: &str) {
+        let model = crate::peer(&format!("voices/{name}.onnx"));
+        let description = fs::read(model.with_added_extension("json")).unwrap();
+        let mut description: Value = serde_json::from_slice(&description).unwrap();
+        description["inference"]["noise_scale"] = 0.into();
+        description["inference"]["noise_w"] = 0.into();
+        fs::create_dir_all(self.home.join("voices")).unwrap();
+        self.write(&format!("voices/{name}.onnx.json"), description.to_string());
+        symlink(model, self.home.join(format!("voices/{name}.onnx"))).unwrap();
+    }
+
+    /// What `agentwire say` with these arguments would play.
+    pub fn recording(&self, arguments: &[&str]) -> Sound {
+        self.run(&[&["say", "--out", "recording.wav"], arguments].concat());
+        Sound::of_file(&self.path("recording.wav"))
     }
 
     /// Makes a named pipe.

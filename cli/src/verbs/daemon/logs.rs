@@ -31,7 +31,7 @@ impl Logs {
         let newer = log.new_lines().with_context(cannot_read)?;
         let text = String::from_utf8_lossy(&older) + newer.as_str();
         if log.file.is_none() {
-            terminal::remark("There is no log yet; `agentwire daemon start` begins one.");
+            terminal::remark("There is no log; the daemon begins one when it starts.");
         }
         let lines: Vec<_> = text.lines().collect();
         lines[lines.len().saturating_sub(self.lines)..].iter().try_for_each(|it| out!("{it}"))?;

@@ -7,8 +7,9 @@ mod stop;
 
 use std::process::ExitCode;
 
+use agentwire_daemon::config;
 use agentwire_protocol::Home;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Subcommand;
 pub(super) use start::{sibling, start};
 pub(super) use stop::{Haste, stop};
@@ -50,7 +51,10 @@ impl Verb {
             Self::Start { foreground: true } => start::become_daemon(home),
             Self::Start { foreground: false } => start(home),
             Self::Stop { now } => stop(home, haste(now)),
-            Self::Restart { now } => stop(home, haste(now)).and_then(|()| start(home)),
+            Self::Restart { now } => {
+                config::load(home).context("the daemon was left as it is")?;
+                stop(home, haste(now)).and_then(|()| start(home))
+            }
             Self::Status(format) => return status::run(home, format),
             Self::Logs(logs) => logs.run(home),
             Self::Mcp => return Ok(agentwire_shim::run()),

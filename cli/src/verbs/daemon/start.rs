@@ -1,18 +1,19 @@
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
 use agentwire_protocol::{Home, environment};
 use anyhow::{Context, Result, ensure};
 
-use super::{Haste, status, stop};
+use super::status;
 use crate::client;
 use crate::terminal::{self, out};
 
 /// Returns once a daemon answers.
 pub(crate) fn start(home: &Home) -> Result<()> {
     match client::status(home)? {
-        Some(status) if status.stopping => stop(home, Haste::FinishQueue)?,
+        Some(status) if status.stopping => wait_for_exit(home, status.pid)?,
         Some(status) => return out!("The daemon is already running, as process {}.", status.pid),
         None => {}
     }
@@ -24,6 +25,15 @@ pub(crate) fn start(home: &Home) -> Result<()> {
     let status = status.context("the daemon stopped at once; see `agentwire daemon logs`")?;
     status::warnings(&status).for_each(terminal::warn);
     out!("The daemon is running, as process {}.", status.pid)
+}
+
+/// Sends no `stop`, which could reach a daemon that someone else has started meanwhile.
+fn wait_for_exit(home: &Home, pid: u32) -> Result<()> {
+    terminal::remark("Waiting for the last daemon to finish its queue.");
+    while client::status(home)?.is_some_and(|status| status.pid == pid) {
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    Ok(())
 }
 
 pub(super) fn become_daemon(home: &Home) -> Result<()> {

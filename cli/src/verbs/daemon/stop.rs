@@ -42,7 +42,7 @@ pub(crate) fn stop(home: &Home, haste: Haste) -> Result<()> {
                 && matches!(error.downcast_ref(), Some(ConnectError::Unresponsive)) =>
         {
             terminal::remark("The daemon is not answering, so it is being killed.");
-            kill(listener_of(&socket::connect(home)?)?, Signal::SIGKILL)?;
+            kill(listener_of(&socket::connect(home, HANDOVER)?)?, Signal::SIGKILL)?;
         }
         outcome => outcome?,
     }

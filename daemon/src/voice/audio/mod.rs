@@ -45,23 +45,29 @@ impl Chunk {
     }
 }
 
-fn is_silent(sample: i16) -> bool {
+pub(super) fn is_silent(sample: i16) -> bool {
     sample.unsigned_abs() < SILENCE
 }
 
 /// Where a backend puts its sound. Sending waits while the listener is far behind.
-pub(super) struct AudioSender(mpsc::Sender<Chunk>);
+pub(super) struct AudioSender(mpsc::Sender<Option<Chunk>>);
 
 impl AudioSender {
-    pub(super) fn new() -> (Self, mpsc::Receiver<Chunk>) {
+    /// The receiver gets `None` as a sign of life.
+    pub(super) fn new() -> (Self, mpsc::Receiver<Option<Chunk>>) {
         let (sender, receiver) = mpsc::channel(1);
         (Self(sender), receiver)
+    }
+
+    /// Shows that a backend which is holding its sound back has not hung.
+    pub(super) async fn still_working(&self) {
+        let _ = self.0.send(None).await;
     }
 
     pub(super) async fn send(&self, rate: u32, samples: &[i16]) -> Result<()> {
         for samples in samples.chunks(rate as usize / 10) {
             let chunk = Chunk { rate, samples: samples.to_vec() };
-            self.0.send(chunk).await.ok().context("the utterance was stopped")?;
+            self.0.send(Some(chunk)).await.ok().context("the utterance was stopped")?;
         }
         Ok(())
     }

@@ -12,6 +12,22 @@ use super::{Backend, BackendVoice, LOCAL_PATIENCE, Line, defuse, find_by_name};
 use crate::process::{Children, find_program};
 use crate::voice::audio::{AudioSender, wav};
 
+/// English voices that are easy to tell apart. The first is espeak-ng's own default.
+const PALETTE: &[&str] = &[
+    "en-gb",
+    "en-us+f3",
+    "en-us+m3",
+    "en-gb-x-rp+f2",
+    "en-gb-scotland+m2",
+    "en-gb+f4",
+    "en-029+m1",
+    "en-us+f5",
+    "en-gb-x-rp+m7",
+    "en-gb-scotland+f1",
+    "en-gb-x-gbclan+m4",
+    "en-029+f2",
+];
+
 pub(super) struct Espeak {
     children: Children,
     voices: OnceCell<Vec<Listed>>,
@@ -52,11 +68,17 @@ impl Espeak {
     async fn find_plain_voice(&self, name: &str) -> Result<Option<BackendVoice>> {
         let by_name = find_by_name(&self.voices().await?, &name.replace('_', " "));
         let language = name.to_lowercase().replace('_', "-");
-        let ranked = self.list(&self.voices, "--voices").await?.iter().filter_map(|listed| {
-            let (_, rank) = listed.languages.iter().find(|(served, _)| *served == language)?;
-            Some((rank, &listed.voice))
-        });
-        Ok(by_name.or_else(|| ranked.min_by_key(|(rank, _)| **rank).map(|(_, it)| it.clone())))
+        let listing = self.list(&self.voices, "--voices").await?;
+        let best_for = |language: &str| {
+            let ranked = listing.iter().filter_map(|listed| {
+                let (_, rank) = listed.languages.iter().find(|(served, _)| served == language)?;
+                Some((rank, &listed.voice))
+            });
+            ranked.min_by_key(|(rank, _)| **rank).map(|(_, voice)| voice.clone())
+        };
+        // espeak-ng lists `de` but not `de-DE`.
+        let home_region = language.split_once('-').filter(|(language, region)| language == region);
+        Ok(by_name.or_else(|| best_for(&language)).or_else(|| best_for(home_region?.0)))
     }
 }
 
@@ -89,6 +111,18 @@ impl Backend for Espeak {
             id: format!("{}+{variant}", voice.id),
             language: voice.language,
         }))
+    }
+
+    async fn palette(&self) -> Result<Vec<BackendVoice>> {
+        let mut voices = Vec::new();
+        for name in PALETTE {
+            voices.extend(self.find_voice(name).await?);
+        }
+        Ok(voices)
+    }
+
+    async fn voice_for_language(&self, language: &str) -> Result<Option<BackendVoice>> {
+        self.find_plain_voice(language).await
     }
 
     async fn synthesize(&self, line: Line<'_>, audio: AudioSender) -> Result<()> {

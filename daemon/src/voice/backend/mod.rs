@@ -2,15 +2,18 @@
 
 mod espeak;
 mod none;
+mod piper;
 mod say;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use agentwire_protocol::Home;
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 
 use self::espeak::Espeak;
+use self::piper::Piper;
 use self::say::Say;
 use super::audio::AudioSender;
 use crate::config::Settings;
@@ -19,6 +22,9 @@ use crate::spelling;
 
 /// How long a program on this machine may take over any one step.
 const LOCAL_PATIENCE: Duration = Duration::from_secs(15);
+
+/// The words per minute that a voice is taken to speak at by itself.
+const USUAL_RATE: f64 = 175.0;
 
 #[async_trait]
 pub(super) trait Backend: Send + Sync {
@@ -45,6 +51,18 @@ pub(super) trait Backend: Send + Sync {
         Ok(find_by_name(&self.voices().await?, name))
     }
 
+    /// The voices that rooms are given, best first.
+    async fn palette(&self) -> Result<Vec<BackendVoice>> {
+        let mut voices = self.voices().await?;
+        voices.retain(|voice| voice.language.is_empty() || same_language(&voice.language, "en"));
+        Ok(voices)
+    }
+
+    /// Its best voice for a language such as `de`.
+    async fn voice_for_language(&self, language: &str) -> Result<Option<BackendVoice>> {
+        Ok(self.voices().await?.into_iter().find(|voice| same_language(&voice.language, language)))
+    }
+
     /// Sends the sound as it is made. Dropping the future must stop the work.
     async fn synthesize(&self, line: Line<'_>, audio: AudioSender) -> Result<()>;
 }
@@ -60,7 +78,7 @@ pub(super) struct BackendVoice {
 
 impl BackendVoice {
     /// A voice of which only the name is known.
-    fn called(name: &str) -> Self {
+    pub(super) fn called(name: &str) -> Self {
         Self { name: name.into(), language: String::new(), id: name.into() }
     }
 }
@@ -71,34 +89,53 @@ pub(super) struct Line<'a> {
     pub(super) voice: Option<&'a BackendVoice>,
     /// Words per minute.
     pub(super) rate: Option<f64>,
+    pub(super) settings: &'a Settings,
 }
 
 /// Every backend, with what each keeps between utterances.
 pub(super) struct Backends {
     system: Arc<dyn Backend>,
+    piper: Arc<Piper>,
 }
 
 impl Backends {
-    pub(super) fn new(children: Children) -> Self {
+    pub(super) fn new(home: &Home, children: Children) -> Self {
+        let piper = Arc::new(Piper::new(home.voices(), children.clone()));
         let system: Arc<dyn Backend> = if cfg!(target_os = "macos") {
             Arc::new(Say::new(children))
         } else {
             Arc::new(Espeak::new(children))
         };
-        Self { system }
+        Self { system, piper }
     }
 
     pub(super) fn configured(&self, settings: &Settings) -> Result<Arc<dyn Backend>> {
         let name = &settings.tts.backend;
         Ok(match name.trim().to_lowercase().as_str() {
+            "default" | "" if !cfg!(target_os = "macos") && self.piper.has_voices() => {
+                self.piper.clone()
+            }
+            "piper" => self.piper.clone(),
             "default" | "" | "system" => self.system.clone(),
             "none" => Arc::new(none::Silent),
             _ => bail!(
-                "tts.backend is {:?}, which AgentWire doesn't have; choose default, system or none",
+                "tts.backend is {:?}, which AgentWire doesn't have; choose default, piper, system or none",
                 spelling::excerpt(name)
             ),
         })
     }
+}
+
+/// Whether two tags, such as `en_GB` and `en-us`, are of one language.
+pub(super) fn same_language(a: &str, b: &str) -> bool {
+    let primary = |tag: &str| match tag.split(['-', '_']).next().unwrap_or_default().to_lowercase()
+    {
+        // Engines differ in what they call these two.
+        tag if tag == "cmn" => "zh".into(),
+        tag if tag == "no" => "nb".into(),
+        tag => tag,
+    };
+    primary(a) == primary(b)
 }
 
 /// Matches a name or an id, in any case.
@@ -112,7 +149,8 @@ fn find_by_name(voices: &[BackendVoice], name: &str) -> Option<BackendVoice> {
 }
 
 /// Keeps `text` from being read as commands by a system voice. Both engines take `[[` as the
-/// start of one, and espeak-ng takes a control character too.
+/// start of one. espeak-ng does so with an invisible character between the two brackets as well,
+/// and takes a control character as another kind.
 fn defuse(text: &str) -> String {
-    text.replace(char::is_control, " ").replace("[[", "[ [").replace("[[", "[ [")
+    text.replace(|it: char| it.is_control() && it != '\n', " ").replace('[', "[ ")
 }

@@ -11,6 +11,15 @@ use tokio::sync::Mutex;
 use super::{Backend, BackendVoice, LOCAL_PATIENCE, Line, defuse, find_by_name};
 use crate::process::Children;
 use crate::voice::audio::{AudioSender, wav};
+use crate::voice::listenable::pieces;
+
+/// Ordinary English voices. Many of the rest are novelties that sing or bubble.
+const PALETTE: &[&str] = &[
+    "Samantha", "Daniel", "Karen", "Rishi", "Moira", "Alex", "Tessa", "Tom", "Fiona", "Oliver",
+    "Ava", "Allison",
+];
+/// `say` gives nothing until it has finished, so a long text goes in pieces.
+const MAX_PIECE_CHARACTERS: usize = 300;
 
 pub(super) struct Say {
     program: PathBuf,
@@ -51,6 +60,16 @@ impl Backend for Say {
         Ok(find_by_name(&self.voices().await?, name))
     }
 
+    async fn palette(&self) -> Result<Vec<BackendVoice>> {
+        if self.known.lock().await.is_empty() {
+            self.voices().await?;
+        }
+        let known = self.known.lock().await;
+        let named =
+            |name: &&str| known.iter().find(|it| it.name.split(" (").next() == Some(name)).cloned();
+        Ok(PALETTE.iter().filter_map(named).collect())
+    }
+
     async fn synthesize(&self, line: Line<'_>, audio: AudioSender) -> Result<()> {
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let file = folder.path().join("speech.wav");
@@ -63,10 +82,13 @@ impl Backend for Say {
         if let Some(rate) = line.rate {
             arguments.extend(["-r".into(), format!("{rate:.0}").into()]);
         }
-        // The deadline that applies is the one on every backend.
-        self.children.output(&self.program, arguments, &defuse(line.text), Duration::MAX).await?;
-        let written = tokio::fs::File::open(&file).await.context("say wrote no audio")?;
-        wav::pour(written, &audio).await?.finish()
+        for piece in pieces(&defuse(line.text), MAX_PIECE_CHARACTERS) {
+            // The deadline that applies is the one on every backend.
+            self.children.output(&self.program, &arguments, piece, Duration::MAX).await?;
+            let written = tokio::fs::File::open(&file).await.context("say wrote no audio")?;
+            wav::pour(written, &audio).await?.finish()?;
+        }
+        Ok(())
     }
 }
 
@@ -114,10 +136,12 @@ shift 6
         assert_eq!(listed, ["Nora/en_GB", "Max (English (US))/en_US", "Fiona/en-scotland"]);
 
         let voice = say.find_voice("max (english (us))").await.unwrap();
-        let line = Line { text: "-o [[[slnc 9]]", voice: voice.as_ref(), rate: Some(200.0) };
+        let settings = &Default::default();
+        let line =
+            Line { text: "-o [[[slnc 9]]", voice: voice.as_ref(), rate: Some(200.0), settings };
         let (audio, mut chunks) = AudioSender::new();
         say.synthesize(line, audio).await.unwrap();
-        let got = String::from_utf8(chunks.recv().await.unwrap().to_bytes()).unwrap();
-        assert_eq!(got.trim(), "-o [ [ [slnc 9]]|-v|Max (English (US))|-r|200");
+        let got = String::from_utf8(chunks.recv().await.flatten().unwrap().to_bytes()).unwrap();
+        assert_eq!(got.trim(), "-o [ [ [ slnc 9]]|-v|Max (English (US))|-r|200");
     }
 }

@@ -19,7 +19,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::audio::Reel;
-use crate::config::Audio;
+use crate::config::{Audio, named};
 use crate::process::Children;
 
 /// How far an output may fall behind the clock before it counts as hung.
@@ -81,7 +81,7 @@ impl Outputs {
             };
         }
         let mut reasons =
-            match native::play(settings.device.as_deref(), rate, reel, started).await? {
+            match native::play(named(settings.device.as_deref()), rate, reel, started).await? {
                 Attempt::Played => return Ok(()),
                 Attempt::Unavailable(why) => format!("{why:#}"),
             };

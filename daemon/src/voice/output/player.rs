@@ -1,17 +1,20 @@
 //! Plays through another program, which is given a WAV stream on stdin.
 
+use std::io::PipeReader;
+use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use tokio::io::AsyncWriteExt;
-use tokio::time::Instant;
+use tokio::net::unix::pipe;
 
 use super::Attempt;
-use crate::config::Audio;
+use crate::config::{Audio, named};
 use crate::process::{Children, find_program};
 use crate::voice::audio::{Reel, wav};
 
-/// A player with no device to play on has exited by now. One that is still running is playing.
+/// A player with no device to play on has exited by now. One that runs on, and reads, is playing.
 const GRACE: Duration = Duration::from_millis(250);
 
 /// Players known to fail when they can't play, each with its option for choosing a device.
@@ -29,7 +32,7 @@ pub(super) fn installed(settings: &Audio) -> impl Iterator<Item = Vec<String>> {
     KNOWN.iter().filter(|(words, _)| find_program(words[0]).is_some()).filter_map(
         |(words, option)| {
             let mut command: Vec<_> = words.iter().map(|&word| word.to_owned()).collect();
-            if let Some(device) = &settings.device {
+            if let Some(device) = named(settings.device.as_deref()) {
                 command.insert(1, format!("{}{device}", (*option)?));
             }
             Some(command)
@@ -44,41 +47,60 @@ pub(super) async fn play(
     reel: &mut Reel,
     started: &(dyn Fn() + Sync),
 ) -> Result<Attempt> {
-    let mut child = match children.spawn(&command[0], &command[1..]) {
-        Ok(child) => child,
-        Err(why) => return Ok(Attempt::Unavailable(why)),
-    };
+    // Keeping the reading end shows how much the player has left unread, even after its exit.
+    let (reader, writer) = std::io::pipe()?;
+    let mut writer = pipe::Sender::from_owned_fd(writer.into())?;
+    let mut child =
+        match children.spawn_reading(reader.try_clone()?.into(), &command[0], &command[1..]) {
+            Ok(child) => child,
+            Err(why) => return Ok(Attempt::Unavailable(why)),
+        };
     let _discarding = child.discard_output();
-    let mut stdin = child.stdin();
-    let proven_at = Instant::now() + GRACE;
-    let mut unproven = Vec::new();
-    let run = async {
-        let mut written = stdin.write_all(&wav::stream_header(rate)).await;
-        while written.is_ok() {
-            let Some(chunk) = reel.next().await? else { break };
-            written = stdin.write_all(&chunk.to_bytes()).await;
-            if Instant::now() < proven_at {
-                unproven.push(chunk);
+    let (is_playing, written) = (AtomicBool::new(false), AtomicUsize::new(0));
+    let (mut unheard, mut is_all_written) = (Vec::new(), false);
+    let feed = async {
+        let mut bytes = wav::stream_header(rate);
+        loop {
+            let mut rest = &bytes[..];
+            while !rest.is_empty() {
+                written.fetch_add(writer.write_buf(&mut rest).await?, Relaxed);
             }
+            let Some(chunk) = reel.next().await? else { break };
+            bytes = chunk.to_bytes();
+            unheard.extend((!is_playing.load(Relaxed)).then_some(chunk));
         }
-        drop(stdin);
-        let quit_early = |_| anyhow!("{} quit before the end of the sound", command[0]);
-        anyhow::Ok(child.finish().await.and(written.map_err(quit_early)))
+        is_all_written = true;
+        drop(writer);
+        std::future::pending().await
     };
     let announce = async {
-        tokio::time::sleep_until(proven_at).await;
+        while !is_playing.load(Relaxed) {
+            tokio::time::sleep(GRACE).await;
+            is_playing.store(unread(&reader) < written.load(Relaxed), Relaxed);
+        }
         started();
         std::future::pending().await
     };
-    let outcome = tokio::select! {
-        outcome = run => outcome?,
+    let exit = tokio::select! {
+        exit = child.finish() => exit,
+        failure = feed => return failure,
         never = announce => never,
     };
-    match outcome {
-        Err(why) if Instant::now() < proven_at => {
-            reel.put_back(unproven);
-            Ok(Attempt::Unavailable(why))
-        }
-        outcome => outcome.map(|()| Attempt::Played),
+    let fault = match exit {
+        Ok(()) if is_all_written && unread(&reader) == 0 => return Ok(Attempt::Played),
+        Ok(()) => anyhow!("{} quit before it had read all the sound", command[0]),
+        Err(fault) => fault,
+    };
+    if is_playing.into_inner() {
+        return Err(fault);
     }
+    reel.put_back(unheard);
+    Ok(Attempt::Unavailable(fault))
+}
+
+fn unread(pipe: &PipeReader) -> usize {
+    let mut count: nix::libc::c_int = 0;
+    // SAFETY: The descriptor is open, and FIONREAD writes one integer.
+    unsafe { nix::libc::ioctl(pipe.as_raw_fd(), nix::libc::FIONREAD, &raw mut count) };
+    count as usize
 }

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::VoiceTool;
 use crate::caller::Caller;
-use crate::voice::{Voice, casting};
+use crate::config::named;
+use crate::voice::Voice;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct SetVoice {
@@ -23,11 +24,11 @@ impl VoiceTool for SetVoice {
             !self.name.trim().is_empty(),
             "`name` is empty; give a voice, or \"default\""
         );
-        let chosen = match casting::named(Some(&self.name)) {
+        let chosen = match named(Some(&self.name)) {
             Some(name) => Some(voice.find_voice(name).await?.name),
             None => None,
         };
-        let room = caller.room().await;
+        let room = caller.room().await?;
         let message = if let Some(room) = &room {
             voice.rooms.set_voice(room.clone(), chosen.clone()).await?;
             "stored for this room"

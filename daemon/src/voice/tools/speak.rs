@@ -27,7 +27,8 @@ impl VoiceTool for Speak {
         queued. The result is a delivery receipt, never the user's reply.";
 
     async fn call(self, voice: &Voice, caller: &Caller) -> Result<Value> {
-        let speech = Speech { text: self.text, voice: self.voice, rate: self.rate };
+        let speech =
+            Speech { text: self.text, voice: self.voice, rate: self.rate, unannounced: false };
         let answer = if self.wait == Some(true) { Answer::WhenHeard } else { Answer::Promptly };
         Ok(json!(voice.speak(caller, speech, answer).await?))
     }

@@ -1,5 +1,7 @@
 //! Reading files as people save them, and rewriting shared ones without loss.
 
+mod state_file;
+
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::MetadataExt;
@@ -9,6 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Serialize;
 use serde_json::{Map, Value};
+pub(crate) use state_file::StateFile;
 
 /// The largest text file that is read.
 const MAX_FILE_BYTES: u64 = 8 << 20;
@@ -156,6 +159,16 @@ fn replace(target: &Path, bytes: &[u8]) -> io::Result<()> {
         fs::rename(&draft, target)
     };
     write().inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+/// The names of the Piper voices in `folder`, in order.
+pub fn voice_names(folder: &Path) -> Vec<String> {
+    let files = fs::read_dir(folder).into_iter().flatten().flatten();
+    let names =
+        files.filter_map(|it| Some(it.file_name().to_str()?.strip_suffix(".onnx")?.to_owned()));
+    let mut names: Vec<_> = names.filter(|name| !name.starts_with('.')).collect();
+    names.sort();
+    names
 }
 
 /// Changes whenever a file is edited, replaced, made or removed.

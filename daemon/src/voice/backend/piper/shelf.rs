@@ -1,0 +1,127 @@
+//! The models that are in memory: loaded on first use, few at a time, and let go when idle.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use parking_lot::Mutex;
+use tokio::task::spawn_blocking;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::library::Installed;
+use super::model::Model;
+use super::phonemes::Phonemizer;
+use crate::storage::Stamp;
+
+/// Two medium voices, or one high. A larger model is held alone.
+const MAX_HELD_BYTES: u64 = 128_000_000;
+const MAX_MODEL_BYTES: u64 = 1 << 30;
+
+pub(super) struct Shelf {
+    /// Least recently used first.
+    held: Mutex<Vec<Held>>,
+    /// Held by a load until it ends, even if its utterance is stopped meanwhile.
+    loading: Arc<tokio::sync::Mutex<()>>,
+    idle_timer: Mutex<Option<AbortOnDropHandle<()>>>,
+    phonemizer: Arc<Phonemizer>,
+}
+
+struct Held {
+    path: PathBuf,
+    stamp: Stamp,
+    bytes: u64,
+    model: Arc<Model>,
+}
+
+impl Shelf {
+    pub(super) fn new(phonemizer: Arc<Phonemizer>) -> Arc<Self> {
+        let (held, loading, idle_timer) = Default::default();
+        Arc::new(Self { held, loading, idle_timer, phonemizer })
+    }
+
+    /// The names of the voices in memory, for status.
+    pub(super) fn loaded(&self) -> Option<String> {
+        let held = self.held.lock();
+        let names: Vec<_> = held.iter().filter_map(|it| it.path.file_stem()?.to_str()).collect();
+        (!names.is_empty()).then(|| names.join(", "))
+    }
+
+    pub(super) async fn take_down(
+        self: &Arc<Self>,
+        voice: &Installed,
+        unload_after: Duration,
+    ) -> Result<Arc<Model>> {
+        let timer = tokio::spawn(clear_when_idle(Arc::downgrade(self), unload_after));
+        *self.idle_timer.lock() = Some(AbortOnDropHandle::new(timer));
+        let one_at_a_time = self.loading.clone().lock_owned().await;
+        let (path, stamp) = (voice.model.clone(), Stamp::of(&voice.model));
+        {
+            let mut held = self.held.lock();
+            if let Some(index) = held.iter().position(|it| it.path == path && it.stamp == stamp) {
+                held[index..].rotate_left(1);
+                return Ok(held[held.len() - 1].model.clone());
+            }
+        }
+        let shelf = self.clone();
+        let loaded = spawn_blocking(move || {
+            let _held = one_at_a_time;
+            shelf.load(path, stamp)
+        });
+        loaded.await?.map_err(|error| {
+            anyhow!(
+                "cannot load {} ({error:#}); it may be cut short or damaged, so add it again \
+                 with `agentwire voices add {}`",
+                voice.model.display(),
+                voice.name
+            )
+        })
+    }
+
+    fn load(&self, path: PathBuf, stamp: Stamp) -> Result<Arc<Model>> {
+        let bytes = std::fs::metadata(&path)?.len();
+        anyhow::ensure!(bytes <= MAX_MODEL_BYTES, "it is over {MAX_MODEL_BYTES} bytes");
+        let evicted = {
+            let mut held = self.held.lock();
+            let mut evicted: Vec<_> = held.extract_if(.., |it| it.path == path).collect();
+            while !held.is_empty()
+                && held.iter().map(|it| it.bytes).sum::<u64>() + bytes > MAX_HELD_BYTES
+            {
+                evicted.push(held.remove(0));
+            }
+            evicted
+        };
+        drop(evicted);
+        return_freed_memory();
+        let model = Model::load(&path)?;
+        return_freed_memory();
+        self.held.lock().push(Held { path, stamp, bytes, model: model.clone() });
+        Ok(model)
+    }
+}
+
+async fn clear_when_idle(shelf: Weak<Shelf>, idle: Duration) {
+    loop {
+        tokio::time::sleep(idle).await;
+        let Some(shelf) = shelf.upgrade() else { return };
+        let in_use = shelf.held.lock().iter().any(|held| Arc::strong_count(&held.model) > 1);
+        if !in_use && shelf.loading.try_lock().is_ok() {
+            shelf.phonemizer.cool_down();
+            let unloaded = std::mem::take(&mut *shelf.held.lock());
+            spawn_blocking(|| {
+                drop(unloaded);
+                return_freed_memory();
+            });
+            return;
+        }
+    }
+}
+
+/// glibc keeps freed pages unless it is asked.
+fn return_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: It may be called at any time, from any thread.
+    unsafe {
+        nix::libc::malloc_trim(0);
+    }
+}
