@@ -10,6 +10,13 @@ here=$(cd "$(dirname "$0")" && pwd)
 . "$here/packages.sh"
 destination=${PREFIX:-$HOME/.local}/bin
 
+# The portal's Python package has a command of the same name, and needs it.
+if [ "$(head -c 2 "$destination/agentwire" 2>/dev/null)" = '#!' ]; then
+    echo "error: $destination/agentwire is another program, probably the portal's;" >&2
+    echo "to keep both, run: PREFIX=~/.local/opt/agentwire $0" >&2
+    exit 1
+fi
+
 case $(uname -s) in
     Linux) need espeak-ng ;;
     Darwin) ;;

@@ -6,7 +6,7 @@
 //! 2. the subsystems, such as `voice`, which never use each other;
 //! 3. `subsystem` and `tools`, which they share;
 //! 4. `caller`;
-//! 5. `tmux`, `process`, `config` and `storage`, and the helpers `schema` and `spelling`.
+//! 5. `tmux`, `process`, `config` and `storage`, and the helpers `schema`, `spelling` and `web`.
 
 mod caller;
 pub mod config;
@@ -19,6 +19,7 @@ mod subsystem;
 mod tmux;
 mod tools;
 mod voice;
+pub mod web;
 mod wiring;
 
 pub use wiring::main;

@@ -70,6 +70,9 @@ pub struct Speech {
     pub unannounced: bool,
 }
 
+/// The one [`Receipt::reason`] that is no fault.
+pub const NOBODY_LISTENING: &str = "nobody is listening to this room on the portal";
+
 /// What has become of an utterance by the time that its caller is answered.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Receipt {
@@ -78,6 +81,9 @@ pub struct Receipt {
     pub state: State,
     pub id: u64,
     pub room: Option<String>,
+    /// Why it did not take the first route: the portal, or the configured backend.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -90,6 +96,8 @@ pub enum State {
     Queued,
     Speaking,
     Spoken,
+    /// Handed to the portal.
+    Sent,
     /// Accepted and not played, by the backend `none`.
     Discarded,
     Stopped,
@@ -120,6 +128,8 @@ pub struct HistoryEntry {
     pub method: String,
     pub state: State,
     pub error: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -58,8 +58,25 @@ impl Home {
         [self.0.join("config.yaml"), self.0.join("daemon.yaml")]
     }
 
-    pub fn rooms(&self) -> PathBuf {
-        self.0.join("rooms.json")
+    pub fn secrets(&self) -> PathBuf {
+        self.0.join(".env")
+    }
+
+    pub fn portal_url(&self) -> PathBuf {
+        self.0.join("portal_url")
+    }
+
+    pub fn portal_token(&self) -> PathBuf {
+        self.0.join("portal.token")
+    }
+
+    pub fn portal_certificate(&self) -> PathBuf {
+        self.0.join("cert.pem")
+    }
+
+    /// A path from the settings, which may start with `~` or be relative to this folder.
+    pub fn resolve(&self, path: &str) -> PathBuf {
+        self.0.join(expand_home(Path::new(path)))
     }
 
     /// The installed Piper voices.

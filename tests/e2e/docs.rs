@@ -7,8 +7,12 @@ use serde_json::Value;
 fn the_settings_reference_lists_every_setting() {
     let mut table = "| Setting | Default | Meaning |\n|---|---|---|\n".to_owned();
     let schema = agentwire_daemon::config::schema();
-    for (section, keys) in schema["properties"].as_object().unwrap() {
-        for (key, setting) in keys["properties"].as_object().unwrap() {
+    let mut unvisited = vec![(String::new(), &schema)];
+    while let Some((name, setting)) = unvisited.pop() {
+        if let Some(keys) = setting["properties"].as_object() {
+            unvisited
+                .extend(keys.iter().rev().map(|(key, inner)| (format!("{name}.{key}"), inner)));
+        } else {
             let default = match &setting["default"] {
                 Value::Null => String::new(),
                 value => format!("`{}`", value.as_str().map_or(value.to_string(), String::from)),
@@ -17,7 +21,7 @@ fn the_settings_reference_lists_every_setting() {
             let range =
                 range.map(|(least, most)| format!(" From {least} to {most}.")).unwrap_or_default();
             let meaning = setting["description"].as_str().unwrap();
-            table += &format!("| `{section}.{key}` | {default} | {meaning}{range} |\n");
+            table += &format!("| `{}` | {default} | {meaning}{range} |\n", &name[1..]);
         }
     }
     let page = std::fs::read_to_string(repository().join("docs/settings.md")).unwrap();

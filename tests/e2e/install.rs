@@ -18,7 +18,7 @@ fn the_installer_adds_what_is_missing_and_may_be_run_again() {
     for name in ["agentwire", "agentwired", "agentwire-mcp"] {
         std::os::unix::fs::symlink(binary(name), world.path("unpacked/bin").join(name)).unwrap();
     }
-    for name in ["cmp", "cp", "dirname", "id", "ln", "mkdir", "mv", "uname"] {
+    for name in ["cmp", "cp", "dirname", "head", "id", "ln", "mkdir", "mv", "uname"] {
         world.provide(name);
     }
     fs::remove_file(world.path("bin/espeak-ng")).unwrap();
@@ -40,4 +40,8 @@ fn the_installer_adds_what_is_missing_and_may_be_run_again() {
     assert!(!install().contains("missing"));
     assert_eq!(recorder.take().places_of(&Sound::of_file(&greeting)).len(), 1);
     assert_eq!(world.daemon_pid(), pid);
+
+    fs::write(world.path(".local/bin/agentwire"), "#!/usr/bin/python3\n").unwrap();
+    let refused = world.command("/bin/sh").arg("unpacked/install.sh").output().unwrap();
+    assert_has!(String::from_utf8_lossy(&refused.stderr), "to keep both");
 }

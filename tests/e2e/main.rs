@@ -3,11 +3,14 @@
 mod claude;
 mod daemon;
 mod docs;
+mod files;
 mod install;
 mod listening;
 mod piper;
+mod portal;
 mod queue;
 mod rooms;
+mod services;
 mod shim;
 mod sound;
 mod tools;

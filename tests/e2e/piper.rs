@@ -106,15 +106,13 @@ fn a_model_with_an_unknown_graph_is_run_whole() {
 }
 
 #[test]
-fn models_load_on_first_use_few_at_a_time_and_leave_when_idle() {
+fn models_load_on_first_use_one_at_a_time_and_leave_when_idle() {
     let world = with_voices("", &[LJSPEECH, JOHN, CORI]);
     let engine = || world.status()["voice"]["engine"].to_string();
     assert_has!(engine(), "none loaded");
-    for (voice, held) in
-        [(LJSPEECH, LJSPEECH), (JOHN, &format!("{LJSPEECH}, {JOHN}")), (CORI, CORI)]
-    {
+    for voice in [LJSPEECH, JOHN, CORI] {
         world.recording(&["--voice", voice, "Yes."]);
-        assert_has!(engine(), format!("loaded: {held})"));
+        assert_has!(engine(), format!("loaded: {voice})"));
     }
     world.configure("tts: {unload_after: 1}");
     world.recording(&["--voice", CORI, "Yes."]);

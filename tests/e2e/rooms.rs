@@ -13,8 +13,9 @@ fn whoami(tmux: &Tmux, session: &str) -> Value {
 fn each_agent_is_known_by_its_session_whatever_its_name() {
     let world = World::silent();
     let tmux = Tmux::new(&world);
-    for name in ["shop", "shop", "two words", "shop/cart@box", "café 日本語", "7"] {
-        assert_eq!(tmux.agent(name).speak("hi")["room"], name);
+    let names = ["shop", "shop", "two words", "shop/cart@box", "café 日本語", "7"];
+    for (name, mut agent) in names.map(|name| (name, tmux.agent(name))) {
+        assert_eq!(agent.speak("hi")["room"], name);
     }
 }
 

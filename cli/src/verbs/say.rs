@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use agentwire_daemon::storage;
 use agentwire_protocol::Home;
-use agentwire_protocol::control::{Receipt, Request, Speech, State};
+use agentwire_protocol::control::{NOBODY_LISTENING, Receipt, Request, Speech, State};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 
@@ -88,6 +88,11 @@ fn read_stdin() -> Result<String> {
 /// Stays quiet about speech that is heard, and speaks up about any other fate.
 pub(super) fn report(receipt: &Receipt) -> Result<()> {
     receipt.warnings.iter().for_each(|warning| terminal::warn(warning));
+    receipt
+        .reason
+        .iter()
+        .filter(|reason| *reason != NOBODY_LISTENING)
+        .for_each(|it| terminal::warn(it));
     match receipt.state {
         _ if !receipt.success => bail!(receipt.error.clone().unwrap_or_default()),
         State::Discarded => terminal::remark("Nothing was played: tts.backend is none."),

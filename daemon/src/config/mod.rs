@@ -1,6 +1,7 @@
 //! The user's settings: read from their files, never written, and read again when they change.
 
 mod reader;
+mod secrets;
 mod settings;
 mod yaml;
 
@@ -10,6 +11,7 @@ use agentwire_protocol::Home;
 use anyhow::Result;
 use parking_lot::Mutex;
 pub use reader::{Loaded, load, schema};
+pub(crate) use secrets::{overridden, secret};
 pub use settings::*;
 
 use crate::storage::Stamp;

@@ -12,7 +12,7 @@ use super::yaml::{self, Entry, Node};
 use crate::{schema, spelling, storage};
 
 /// Keys of the portal's that look like slips for ours.
-const PORTAL_KEYS: &[&str] = &["stt", "services"];
+const PORTAL_KEYS: &[&str] = &["stt", "services", "voices_dir", "options"];
 
 pub struct Loaded {
     pub settings: Settings,
@@ -100,7 +100,7 @@ impl File<'_> {
             return None;
         }
         let shortened = || keys_of(section).find(|known| known.ends_with(&format!("_{key}")));
-        if let Some(known) = spelling::near_miss(key, keys_of(section)).or_else(shortened) {
+        if let Some(known) = shortened().or_else(|| spelling::near_miss(key, keys_of(section))) {
             return Some(format!("{prefix}{known}"));
         }
         // At the top, a setting that has lost its indentation or is written with a dot.

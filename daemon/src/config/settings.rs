@@ -22,19 +22,35 @@ pub fn named(name: Option<&str>) -> Option<&str> {
 pub struct Settings {
     pub tts: Tts,
     pub audio: Audio,
+    pub portal: Option<Portal>,
+    pub server: Option<Server>,
+    pub rooms: Rooms,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 pub struct Tts {
-    /// What turns text into sound: `default`, `piper`, `system` or `none`.
+    /// What turns text into sound: `default`, `piper`, `system`, `chatterbox` (or `custom`),
+    /// `openai`, `elevenlabs`, `command` or `none`.
     pub backend: String,
+    /// Backends to try, in order, when that one fails or gives no sound for 3 s.
+    pub fallback: Vec<String>,
+    /// The address of the first service named above, with or without `/v1`. Unset, or `default`,
+    /// it is the service's usual one.
+    pub url: Option<String>,
+    /// That service's model.
+    pub model: Option<String>,
+    /// Addresses by backend, for a second service: `{openai: "http://localhost:8880"}`.
+    pub urls: BTreeMap<String, String>,
+    /// Models by backend, likewise.
+    pub models: BTreeMap<String, String>,
     /// The voice of every room that hasn't chosen one. Unset, or `default`, each room gets its own.
     pub default_voice: Option<String>,
     /// Words per minute, where a call gives no rate. Unset, each voice keeps its own pace.
     #[schemars(range(min = MIN_RATE, max = MAX_RATE))]
     pub rate: Option<f64>,
-    /// Seconds that a backend may go without giving sound. Unset, it is 15.
+    /// Seconds that a backend may go without giving sound. Unset, it is 15 for `piper` and `system`,
+    /// and 60 for the rest.
     #[schemars(range(min = 0.1, max = 3600))]
     pub timeout: Option<f64>,
     /// Whether the speaker's name is said first when the speaker changes.
@@ -46,12 +62,34 @@ pub struct Tts {
     /// Seconds without use after which Piper's voices leave memory.
     #[schemars(range(min = 1, max = 86400))]
     pub unload_after: u64,
+    /// For `openai`: how to sound, in words. `tts-1` models don't take it.
+    pub instructions: Option<String>,
+    /// For `chatterbox`: how dramatic it is.
+    pub exaggeration: Option<f64>,
+    /// For `chatterbox`: how closely it follows the voice's sample.
+    pub cfg_weight: Option<f64>,
+    /// For `command`: the program and its arguments, as a list.
+    pub command: Vec<String>,
+    /// For `command`: the names of its voices.
+    pub voices: Vec<String>,
+}
+
+impl Tts {
+    /// The backend, then its fallbacks.
+    pub fn backends(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&self.backend).chain(&self.fallback).map(String::as_str)
+    }
 }
 
 impl Default for Tts {
     fn default() -> Self {
         Self {
             backend: "default".into(),
+            fallback: Vec::new(),
+            url: None,
+            model: None,
+            urls: BTreeMap::new(),
+            models: BTreeMap::new(),
             default_voice: None,
             rate: None,
             timeout: None,
@@ -59,6 +97,11 @@ impl Default for Tts {
             raw: false,
             pronounce: BTreeMap::new(),
             unload_after: 600,
+            instructions: None,
+            exaggeration: None,
+            cfg_weight: None,
+            command: Vec::new(),
+            voices: Vec::new(),
         }
     }
 }
@@ -78,5 +121,65 @@ pub struct Audio {
 impl Default for Audio {
     fn default() -> Self {
         Self { device: None, player: Vec::new(), pause_ms: 350 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Portal {
+    /// Whether a portal is used when there is one.
+    pub enabled: bool,
+    /// Its address, unless the file `portal_url` gives one.
+    pub url: Option<String>,
+    /// A copy of its certificate, to trust. Unset, it is `server.ssl.cert`, or `cert.pem`.
+    pub cert: Option<String>,
+    /// The SHA-256 fingerprint of its certificate. With this set, no other is trusted.
+    pub fingerprint: Option<String>,
+}
+
+impl Default for Portal {
+    fn default() -> Self {
+        Self { enabled: true, url: None, cert: None, fingerprint: None }
+    }
+}
+
+/// The portal's own section.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Server {
+    /// Where the portal listens, if no address is given. `0.0.0.0` is reached as `localhost`.
+    pub host: String,
+    /// The portal's port.
+    pub port: u16,
+    /// The portal's token. Unset, it is read from `portal.token`; `""` means none.
+    pub auth_token: Option<String>,
+    pub ssl: Ssl,
+}
+
+impl Default for Server {
+    fn default() -> Self {
+        Self { host: "localhost".into(), port: 8765, auth_token: None, ssl: Ssl::default() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Ssl {
+    /// The portal's certificate file.
+    pub cert: Option<String>,
+    /// Its key file, which is never read. HTTPS is used if both files exist.
+    pub key: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Rooms {
+    /// Where rooms' voices are stored.
+    pub file: String,
+}
+
+impl Default for Rooms {
+    fn default() -> Self {
+        Self { file: "rooms.json".into() }
     }
 }

@@ -57,23 +57,23 @@ impl Children {
         program: impl AsRef<OsStr>,
         arguments: impl IntoIterator<Item: AsRef<OsStr>>,
     ) -> Result<Child> {
-        self.spawn_reading(Stdio::piped(), program, arguments)
+        self.spawn_with(program, |command| _ = command.args(arguments))
     }
 
-    /// Starts `program` on a stdin of the caller's own. A leading `~` is the user's home.
-    pub(crate) fn spawn_reading(
+    /// Starts `program` once `adjust` has set its arguments. A leading `~` is the user's home.
+    pub(crate) fn spawn_with(
         &self,
-        stdin: Stdio,
         program: impl AsRef<OsStr>,
-        arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+        adjust: impl FnOnce(&mut Command),
     ) -> Result<Child> {
         let program = &expand_home(Path::new(&program));
         let mut command = Command::new(program);
-        command.args(arguments).process_group(0);
-        command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.process_group(0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         for name in environment::agent_variables() {
             command.env_remove(name);
         }
+        adjust(&mut command);
         let mut process = command.spawn().map_err(|error| match error.kind() {
             ErrorKind::NotFound if program.to_string_lossy().contains(' ') => {
                 anyhow!(

@@ -11,6 +11,8 @@ use super::utterance::{Script, Utterance};
 use crate::caller::{Caller, Turn};
 use crate::config::{MAX_RATE, MIN_RATE, Settings, named};
 
+use crate::spelling::excerpt;
+
 /// About ten minutes of speech.
 const MAX_TEXT_CHARACTERS: usize = 10_000;
 
@@ -28,11 +30,6 @@ pub(super) struct Manner {
     settings: Arc<Settings>,
 }
 
-pub(super) struct Admitted {
-    pub(super) utterance: Arc<Utterance>,
-    is_first: bool,
-}
-
 impl Voice {
     pub(super) async fn speak(
         &self,
@@ -43,12 +40,11 @@ impl Voice {
         let turn = caller.turn().await;
         let mut manner = self.manner(caller, speech.voice, speech.rate).await?;
         manner.blank.speaker_name.take_if(|_| speech.unannounced);
-        let Admitted { utterance, is_first } = self.admit(&turn, manner.script(speech.text)?)?;
+        let utterance = self.admit(&turn, manner.script(speech.text)?)?;
         drop(turn);
         match answer {
             Answer::WhenHeard => utterance.reaches(State::is_final).await,
-            Answer::Promptly if is_first => utterance.reaches(|state| state != State::Queued).await,
-            Answer::Promptly => {}
+            Answer::Promptly => utterance.is_under_way().await,
         }
         let receipt = utterance.receipt();
         if !receipt.success {
@@ -67,22 +63,26 @@ impl Voice {
             rate.is_none_or(|rate| (f64::from(MIN_RATE)..=f64::from(MAX_RATE)).contains(&rate)),
             "the rate is in words per minute, and must be from {MIN_RATE} to {MAX_RATE}"
         );
-        let asked_voice = match named(voice.as_deref()) {
-            Some(name) => Some(self.find_voice(name).await?.name),
-            None => None,
-        };
         let room = caller.room().await.unwrap_or_else(|error| {
             self.unreported.note(&caller.id, format!("{error:#}"));
             None
         });
+        let settings = self.config.current().settings;
+        let asked_voice = match named(voice.as_deref()) {
+            // The courier checks it, if the speech comes back from the portal.
+            Some(name) if room.is_some() && self.portal.exists(&settings) => {
+                Some(excerpt(name).into())
+            }
+            Some(name) => Some(self.check_voice(name).await?),
+            None => None,
+        };
         let (stored_voice, fault) = match &room {
-            Some(room) => self.rooms.voice_of(room),
+            Some(room) => self.rooms.voice_of(&settings, room),
             None => (caller.voice.lock().clone(), None),
         };
         if let Some(fault) = fault {
             self.unreported.note(&caller.id, fault);
         }
-        let settings = self.config.current().settings;
         let speaker_name = room.clone().or_else(|| caller.project());
         let speaker_name = speaker_name.and_then(|name| sayable_name(&name, &settings));
         let (caller, text, spoken) = (caller.id.clone(), String::new(), String::new());
@@ -91,22 +91,37 @@ impl Voice {
         Ok(Manner { blank, settings })
     }
 
-    /// Queues `script`. The turn shows that the caller's earlier speech has gone in before it.
-    pub(super) fn admit(&self, _: &Turn<'_>, script: Script) -> Result<Admitted> {
+    /// Sends `script` on its way. The turn shows that the caller's earlier speech has gone in before it.
+    pub(super) fn admit(&self, _: &Turn<'_>, script: Script) -> Result<Arc<Utterance>> {
         ensure!(
             !self.shutdown.begun.is_cancelled(),
             "the AgentWire daemon is stopping and takes no new speech; run `agentwire daemon start`"
         );
-        let backend = self.backends.configured(&self.config.current().settings)?;
-        let utterance = Arc::new(Utterance::new(script, backend.name()));
-        let is_first = if backend.is_silent() {
-            utterance.advance(State::Discarded);
-            false
-        } else {
-            self.speaker.enqueue(self, utterance.clone())? == 0
-        };
+        let utterance = Arc::new(Utterance::new(script, "portal"));
+        match &utterance.script.room {
+            Some(room) if self.portal.exists(&self.config.current().settings) => {
+                self.courier.take(self, room, utterance.clone())?;
+            }
+            _ => self.speak_here(&utterance)?,
+        }
         self.history.record(utterance.clone());
-        Ok(Admitted { utterance, is_first })
+        Ok(utterance)
+    }
+
+    /// Queues `utterance` for this machine's speakers.
+    pub(super) fn speak_here(&self, utterance: &Arc<Utterance>) -> Result<()> {
+        let settings = self.config.current().settings;
+        let backend = match self.backends.configured(&settings) {
+            Err(_) if !settings.tts.fallback.is_empty() => None,
+            backend => Some(backend?),
+        };
+        let method = backend.as_ref().map_or("unknown", |backend| backend.name());
+        utterance.set_route(method, utterance.script.asked_voice.clone());
+        if backend.is_some_and(|backend| backend.is_silent()) {
+            utterance.advance(State::Discarded);
+            return Ok(());
+        }
+        self.speaker.enqueue(self, utterance)
     }
 }
 

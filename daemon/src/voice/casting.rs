@@ -1,38 +1,76 @@
 //! Which voice says what.
 
+use std::time::Duration;
+
 use agentwire_protocol::control;
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 
 use super::backend::{Backend, BackendVoice, same_language};
+use super::portal::Audience;
 use super::utterance::Script;
 use super::{Voice, language};
+use crate::caller::Caller;
 use crate::config::{Settings, named};
 use crate::spelling;
 
+/// How long a call waits to have its voice checked, when there are fallbacks.
+const CHECK_PATIENCE: Duration = Duration::from_secs(1);
+
+pub(super) fn unknown_voice(place: &str, name: &str, voices: &[BackendVoice]) -> anyhow::Error {
+    let nearest = spelling::nearest(name, voices.iter().map(|voice| voice.name.as_str()));
+    let name = spelling::excerpt(name);
+    match voices {
+        [] => anyhow!("{place} has no voice {name:?}, and lists none; leave the voice out"),
+        _ => anyhow!(
+            "{place} has no voice {name:?}; the nearest are {nearest}, and list_voices or `agentwire voices` shows them all"
+        ),
+    }
+}
+
 impl Voice {
-    /// The configured backend's voices whose name or language holds `filter`, in any case.
-    pub(super) async fn list_voices(&self, filter: Option<&str>) -> Result<Vec<control::Voice>> {
-        let backend = self.backends.configured(&self.config.current().settings)?;
-        let voices = backend.voices().await?.into_iter();
-        let voices =
-            voices.map(|BackendVoice { name, language, .. }| control::Voice { name, language });
+    /// The voices of wherever `caller` would be heard now, whose name or language holds `filter`.
+    pub(super) async fn list_voices(
+        &self,
+        caller: &Caller,
+        filter: Option<&str>,
+    ) -> Result<Vec<control::Voice>> {
+        let voices = match self.audience_of(caller).await {
+            Some(audience) => audience.voices().await?,
+            None => self.backends.configured(&self.config.current().settings)?.voices().await?,
+        };
+        let voices = voices
+            .into_iter()
+            .map(|BackendVoice { name, language, .. }| control::Voice { name, language });
         Ok(voices.filter(|voice| voice.matches(filter)).collect())
     }
 
-    /// The configured backend's voice `name`, or an error with the nearest names.
-    pub(super) async fn find_voice(&self, name: &str) -> Result<BackendVoice> {
-        let backend = self.backends.configured(&self.config.current().settings)?;
-        if let Some(voice) = backend.find_voice(name).await? {
-            return Ok(voice);
+    /// Those who listen to `caller` on the portal. A portal that can't be used has none.
+    pub(super) async fn audience_of(&self, caller: &Caller) -> Option<Audience> {
+        let room = caller.room().await.ok()??;
+        let audience = self.portal.audience(&self.config.current().settings, &room).await;
+        audience.inspect_err(|error| self.unreported.note(&caller.id, format!("{error:#}"))).ok()?
+    }
+
+    /// The configured backend's spelling of the voice `name`, or an error with the nearest names.
+    pub(super) async fn check_voice(&self, name: &str) -> Result<String> {
+        let settings = self.config.current().settings;
+        let look_up = async {
+            let backend = self.backends.configured(&settings)?;
+            anyhow::Ok(match backend.find_voice(name).await? {
+                Some(voice) => Ok(voice.name),
+                None => Err(unknown_voice(
+                    &format!("backend {:?}", backend.name()),
+                    name,
+                    &backend.voices().await?,
+                )),
+            })
+        };
+        if settings.tts.fallback.is_empty() {
+            return look_up.await?;
         }
-        let voices = backend.voices().await?;
-        let nearest = spelling::nearest(name, voices.iter().map(|voice| voice.name.as_str()));
-        bail!(
-            "backend {:?} has no voice {:?}; the nearest are {nearest}, \
-             and list_voices or `agentwire voices` shows them all",
-            backend.name(),
-            spelling::excerpt(name),
-        )
+        // A backend that is down must not keep speech from its fallbacks.
+        let found = tokio::time::timeout(CHECK_PATIENCE, look_up).await.ok().and_then(Result::ok);
+        found.unwrap_or_else(|| Ok(spelling::excerpt(name).into()))
     }
 
     /// The voice for `script`, or `None` for the backend's own default.
@@ -50,10 +88,15 @@ impl Voice {
         let is_unset = |name: &Option<String>| named(name.as_deref()).is_none();
         let usual = match &script.room {
             _ if stored.is_some() => stored.clone(),
+            // A backend that can't list its voices may still speak, or will say why it can't.
             Some(room)
                 if is_unset(&script.stored_voice) && is_unset(&settings.tts.default_voice) =>
             {
-                self.troupe.voice_for(room, backend.name(), &backend.palette().await?)
+                self.troupe.voice_for(
+                    room,
+                    backend.name(),
+                    &backend.palette().await.unwrap_or_default(),
+                )
             }
             _ => find(&settings.tts.default_voice, "tts.default_voice").await?,
         };
@@ -67,7 +110,9 @@ impl Voice {
                 && usual.as_ref().is_none_or(|voice| !same_language(&voice.language, language))
         });
         Ok(match foreign {
-            Some(language) => backend.voice_for_language(language).await?.or(usual),
+            Some(language) => {
+                backend.voice_for_language(language).await.unwrap_or_default().or(usual)
+            }
             None => usual,
         })
     }

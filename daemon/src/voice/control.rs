@@ -38,7 +38,7 @@ pub(super) async fn handle(
             json!(voice.warnings_for(caller))
         }
         Request::Voices { filter } => {
-            for each in voice.list_voices(filter.as_deref()).await? {
+            for each in voice.list_voices(caller, filter.as_deref()).await? {
                 replies.item(each).await?;
             }
             Value::Null

@@ -1,6 +1,7 @@
 //! The voice subsystem: takes callers' text, and has it heard one utterance at a time.
 //!
-//! `admission` checks a request and queues it. The `speaker` takes each utterance from the
+//! `admission` checks a request and queues it, unless the `courier` can hand it to the `portal`.
+//! The `speaker` takes each utterance from the
 //! `queue`, has `synthesis` turn it into sound with a `backend`, and plays that on an `output`.
 
 mod admission;
@@ -8,10 +9,12 @@ mod audio;
 mod backend;
 mod casting;
 mod control;
+mod courier;
 mod history;
 mod language;
 mod listenable;
 mod output;
+mod portal;
 mod queue;
 mod rooms;
 mod speaker;
@@ -24,18 +27,21 @@ mod utterance;
 use std::sync::{Arc, Weak};
 
 use agentwire_protocol::Home;
-use agentwire_protocol::control::Request;
+use agentwire_protocol::control::{Request, State};
 use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use self::backend::Backends;
+use self::courier::Courier;
 use self::history::History;
 use self::output::Outputs;
+use self::portal::Portal;
 use self::rooms::Rooms;
 use self::speaker::Speaker;
 use self::troupe::Troupe;
 use self::unreported::Unreported;
+use self::utterance::Utterance;
 use crate::caller::Caller;
 use crate::config::Config;
 use crate::process::Children;
@@ -49,6 +55,8 @@ pub(crate) struct Voice {
     shutdown: Shutdown,
     backends: Backends,
     outputs: Outputs,
+    portal: Portal,
+    courier: Courier,
     rooms: Rooms,
     troupe: Troupe,
     speaker: Speaker,
@@ -71,7 +79,9 @@ impl Voice {
             shutdown,
             backends: Backends::new(home, children.clone()),
             outputs: Outputs::new(children),
-            rooms: Rooms::new(home.rooms()),
+            portal: Portal::new(home),
+            courier: Courier::default(),
+            rooms: Rooms::new(home),
             troupe: Troupe::new(home.state().join("voices.json")),
             speaker: Speaker::default(),
             history: History::default(),
@@ -82,6 +92,24 @@ impl Voice {
 
     fn shared(&self) -> Arc<Self> {
         self.this.upgrade().expect("a voice that is in use is alive")
+    }
+
+    /// Silences and drops the utterances that match, and says how many there were. An `error`
+    /// explains it to callers who didn't ask for this.
+    fn stop(&self, matches: impl Fn(&Utterance) -> bool, error: Option<&str>) -> usize {
+        let mut stopped = self.courier.waiting();
+        stopped.retain(|utterance| matches(utterance));
+        stopped.extend(self.speaker.remove(matches));
+        stopped.iter().for_each(|it| it.update(State::Stopped, error.map(String::from)));
+        stopped.len()
+    }
+
+    /// Ends `utterance`, and sees that its caller hears why.
+    fn fail(&self, utterance: &Utterance, error: &anyhow::Error) {
+        let error = format!("{error:#}");
+        tracing::warn!(utterance.id, room = ?utterance.script.room, "not spoken: {error}");
+        self.unreported.failure(&utterance.script.caller, utterance.id, &error);
+        utterance.update(State::Failed, Some(error));
     }
 
     /// What `caller` has yet to hear of: faults in the settings, and in its earlier speech.
@@ -107,17 +135,18 @@ impl Subsystem for Voice {
 
     async fn status(&self) -> Value {
         let settings = self.config.current().settings;
-        let backend = self.backends.configured(&settings);
-        let problems =
-            [backend.as_ref().err().map(|error| format!("{error:#}")), self.rooms.fault()];
-        let backend = backend.ok();
+        let backend = self.backends.configured(&settings).ok();
+        let (portal, portal_fault) = self.portal.describe(&settings);
+        let mut warnings = self.backends.faults(&settings.tts);
+        warnings.extend(self.rooms.fault(&settings).into_iter().chain(portal_fault));
         json!({
             "backend": backend.as_ref().map(|backend| backend.name()),
             "engine": backend.as_ref().map(|backend| backend.engine()),
             "output": self.outputs.describe(&settings.audio),
-            "queued": self.speaker.len(),
+            "portal": portal,
+            "queued": self.speaker.len() + self.courier.len(),
             "last_failure": self.history.last_failure(),
-            "warnings": problems.into_iter().flatten().collect::<Vec<_>>(),
+            "warnings": warnings,
         })
     }
 
@@ -135,8 +164,12 @@ impl Subsystem for Voice {
             tracing::info!(remaining, "finishing the queue before stopping");
             shutdown.remaining.send_replace(remaining);
         });
+        let finish_queue = async {
+            self.courier.drain().await;
+            finish_queue.await;
+        };
         if shutdown.cut.run_until_cancelled(finish_queue).await.is_none() {
-            self.speaker.stop(|_| true, Some("the daemon was stopped before this had been heard"));
+            self.stop(|_| true, Some("the daemon was stopped before this had been heard"));
         }
     }
 }

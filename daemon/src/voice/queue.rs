@@ -9,7 +9,7 @@ use super::utterance::Utterance;
 use crate::caller::CallerId;
 
 pub(super) const MAX_WAITING_PER_CALLER: usize = 200;
-const MAX_WAITING: usize = 2000;
+pub(super) const MAX_WAITING: usize = 2000;
 
 #[derive(Default)]
 pub(super) struct Queue {

@@ -1,16 +1,18 @@
 //! Each room's voice, in `rooms.json`. The portal keeps other things in the same file.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::Path;
 
+use agentwire_protocol::Home;
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use crate::config::Settings;
 use crate::storage::{self, Stamp};
 
 pub(super) struct Rooms {
-    path: PathBuf,
+    home: Home,
     known: Mutex<Known>,
     /// Writers queue here, not on threads that wait for the file's lock.
     writing: tokio::sync::Mutex<()>,
@@ -19,28 +21,37 @@ pub(super) struct Rooms {
 /// The voices as last read well, and what is wrong with the file now.
 #[derive(Default)]
 struct Known {
-    stamp: Stamp,
+    stamp: Option<Stamp>,
     voices: HashMap<String, String>,
     fault: Option<String>,
 }
 
 impl Rooms {
-    pub(super) fn new(path: PathBuf) -> Self {
-        Self { path, known: Mutex::default(), writing: Default::default() }
+    pub(super) fn new(home: &Home) -> Self {
+        Self { home: home.clone(), known: Mutex::default(), writing: Default::default() }
     }
 
     /// The voice of `room`, and any fault in the file.
-    pub(super) fn voice_of(&self, room: &str) -> (Option<String>, Option<String>) {
-        self.with_known(|known| (known.voices.get(room).cloned(), known.fault.clone()))
+    pub(super) fn voice_of(
+        &self,
+        settings: &Settings,
+        room: &str,
+    ) -> (Option<String>, Option<String>) {
+        self.with_known(settings, |known| (known.voices.get(room).cloned(), known.fault.clone()))
     }
 
-    pub(super) fn fault(&self) -> Option<String> {
-        self.with_known(|known| known.fault.clone())
+    pub(super) fn fault(&self, settings: &Settings) -> Option<String> {
+        self.with_known(settings, |known| known.fault.clone())
     }
 
-    pub(super) async fn set_voice(&self, room: String, voice: Option<String>) -> Result<()> {
+    pub(super) async fn set_voice(
+        &self,
+        settings: &Settings,
+        room: String,
+        voice: Option<String>,
+    ) -> Result<()> {
         let _one_at_a_time = self.writing.lock().await;
-        let path = self.path.clone();
+        let path = self.home.resolve(&settings.rooms.file);
         let write = move || {
             storage::update_object(&path, |rooms| {
                 if voice.is_none() && !rooms.contains_key(&room) {
@@ -62,24 +73,25 @@ impl Rooms {
         };
         let written = tokio::task::spawn_blocking(write).await?;
         // Two quick writes can leave the same stamp.
-        self.known.lock().stamp = Stamp::default();
+        self.known.lock().stamp = None;
         written
     }
 
-    fn with_known<T>(&self, look: impl FnOnce(&Known) -> T) -> T {
+    fn with_known<T>(&self, settings: &Settings, look: impl FnOnce(&Known) -> T) -> T {
         let mut known = self.known.lock();
-        let stamp = Stamp::of(&self.path);
+        let path = self.home.resolve(&settings.rooms.file);
+        let stamp = Some(Stamp::of(&path));
         if known.stamp != stamp {
             known.stamp = stamp;
-            if let Err(error) = self.read_into(&mut known) {
+            if let Err(error) = Self::read_into(&path, &mut known) {
                 known.fault = Some(format!("{error:#}"));
             }
         }
         look(&known)
     }
 
-    fn read_into(&self, known: &mut Known) -> Result<()> {
-        let rooms = storage::read_object(&self.path)?;
+    fn read_into(path: &Path, known: &mut Known) -> Result<()> {
+        let rooms = storage::read_object(path)?;
         known.voices.clear();
         known.fault = None;
         for (room, entry) in rooms {
@@ -95,7 +107,7 @@ impl Rooms {
                 None | Some(Value::Null) => {}
                 // A key such as `_comment` is no room.
                 Some(_) if room.starts_with(['_', '$', '/']) => {}
-                Some(_) => known.fault = Some(misshapen(&self.path, &room)),
+                Some(_) => known.fault = Some(misshapen(path, &room)),
             }
         }
         Ok(())
@@ -106,6 +118,6 @@ fn is_voice_key(key: &str) -> bool {
     key.trim().eq_ignore_ascii_case("voice")
 }
 
-fn misshapen(path: &std::path::Path, room: &str) -> String {
+fn misshapen(path: &Path, room: &str) -> String {
     format!("in {}, room {room:?} must look like {{\"voice\": \"NAME\"}}", path.display())
 }

@@ -32,20 +32,16 @@ impl Speaker {
         self.queue.borrow().len()
     }
 
-    /// Returns how many utterances were there before this one.
-    pub(super) fn enqueue(&self, voice: &Voice, utterance: Arc<Utterance>) -> Result<usize> {
+    pub(super) fn enqueue(&self, voice: &Voice, utterance: &Arc<Utterance>) -> Result<()> {
         self.started.call_once(|| drop(tokio::spawn(run(voice.shared()))));
-        self.change(|queue| queue.push(utterance).map(|()| queue.len() - 1))
+        if self.change(|queue| queue.push(utterance.clone()).map(|()| queue.len()))? > 1 {
+            utterance.note_behind();
+        }
+        Ok(())
     }
 
-    /// Silences and drops the utterances that match, and says how many there were. An `error`
-    /// explains it to callers who didn't ask for this.
-    pub(super) fn stop(&self, matches: impl Fn(&Utterance) -> bool, error: Option<&str>) -> usize {
-        let stopped = self.change(|queue| queue.remove(matches));
-        stopped
-            .iter()
-            .for_each(|utterance| utterance.update(State::Stopped, error.map(String::from)));
-        stopped.len()
+    pub(super) fn remove(&self, matches: impl Fn(&Utterance) -> bool) -> Vec<Arc<Utterance>> {
+        self.change(|queue| queue.remove(matches))
     }
 
     /// Waits until the queue is empty, reporting its length whenever that changes.
@@ -89,12 +85,7 @@ async fn run(voice: Arc<Voice>) {
         };
         match outcome {
             Ok(()) => utterance.advance(State::Spoken),
-            Err(error) => {
-                let error = format!("{error:#}");
-                tracing::warn!(utterance.id, room = ?utterance.script.room, "not spoken: {error}");
-                voice.unreported.failure(&utterance.script.caller, utterance.id, &error);
-                utterance.fail(error);
-            }
+            Err(error) => voice.fail(&utterance, &error),
         }
         if utterance.was_heard() {
             last_heard = Some(utterance);

@@ -39,6 +39,9 @@ struct Progress {
     error: Option<String>,
     announced: bool,
     was_heard: bool,
+    /// Whether it was queued behind other speech.
+    is_behind: bool,
+    reason: Option<String>,
 }
 
 impl Utterance {
@@ -53,6 +56,8 @@ impl Utterance {
             error: None,
             announced: false,
             was_heard: false,
+            is_behind: false,
+            reason: None,
         });
         Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), script, progress }
     }
@@ -83,13 +88,28 @@ impl Utterance {
         self.progress.send_modify(|progress| (progress.method, progress.voice) = (method, voice));
     }
 
+    /// Records why it passed over a route.
+    pub(super) fn add_reason(&self, reason: String) {
+        self.progress.send_modify(|progress| {
+            progress.reason = Some(
+                progress.reason.take().map_or(reason.clone(), |first| format!("{first}; {reason}")),
+            );
+        });
+    }
+
+    pub(super) fn note_behind(&self) {
+        self.progress.send_modify(|progress| progress.is_behind = true);
+    }
+
+    /// Waits until it has left the state `queued`, or is known to wait behind other speech.
+    pub(super) async fn is_under_way(&self) {
+        let mut progress = self.progress.subscribe();
+        let _ = progress.wait_for(|it| it.state != State::Queued || it.is_behind).await;
+    }
+
     /// Moves on to `state`, unless it has already ended.
     pub(super) fn advance(&self, state: State) {
         self.update(state, None);
-    }
-
-    pub(super) fn fail(&self, error: String) {
-        self.update(State::Failed, Some(error));
     }
 
     /// Like [`Self::advance`]. With an error, its caller is told that it didn't succeed.
@@ -117,16 +137,17 @@ impl Utterance {
             state: progress.state,
             id: self.id,
             room: self.script.room.clone(),
+            reason: progress.reason.clone(),
             error: progress.error.clone(),
             warnings: Vec::new(),
         }
     }
 
     pub(super) fn history_entry(&self) -> HistoryEntry {
-        let Receipt { method, state, id, room, error, .. } = self.receipt();
+        let Receipt { method, state, id, room, error, reason, .. } = self.receipt();
         let (text, spoken) = (self.script.text.clone(), self.spoken());
         let voice = self.progress.borrow().voice.clone();
-        HistoryEntry { id, room, text, spoken, voice, method, state, error }
+        HistoryEntry { id, room, text, spoken, voice, method, state, error, reason }
     }
 }
 

@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek};
 use std::path::Path;
 use std::time::Duration;
 
-use agentwire_daemon::spelling;
+use agentwire_daemon::{spelling, web};
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use md5::{Digest, Md5};
@@ -49,8 +49,7 @@ struct Checksum {
 impl Catalogue {
     /// `HF_ENDPOINT` names a mirror, as it does for Hugging Face's own tools.
     pub(super) fn fetch() -> Result<Self> {
-        #[expect(deprecated, reason = "the alternative adds minutes to every build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        web::install_tls();
         let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
         let client =
             Client::builder().connect_timeout(CONNECT_PATIENCE).timeout(READ_PATIENCE).build()?;

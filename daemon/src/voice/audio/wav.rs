@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::AudioSender;
+use crate::process::Child;
 
 /// What espeak-ng and sox write for a size that they don't know. Players read on to the end.
 const PLACEHOLDER_SIZE: u32 = 0x7fff_f000;
@@ -43,6 +44,18 @@ pub(in crate::voice) async fn pour(
     Ok(decoder)
 }
 
+/// Gives `child` its text, and decodes what it prints.
+pub(in crate::voice) async fn pour_from(
+    child: &mut Child,
+    text: String,
+    audio: &AudioSender,
+) -> Result<()> {
+    let _feeding = child.feed(text);
+    let decoder = pour(child.stdout(), audio).await?;
+    child.finish().await?;
+    decoder.finish()
+}
+
 /// Decodes integer or float WAV with any number of channels to mono, as its bytes arrive.
 #[derive(Default)]
 pub(in crate::voice) struct Decoder {
@@ -65,6 +78,11 @@ struct Format {
 }
 
 impl Decoder {
+    /// For mono 16-bit samples that come with no header.
+    pub(in crate::voice) fn headerless(rate: u32) -> Self {
+        Self { unread: stream_header(rate), body: None }
+    }
+
     pub(in crate::voice) async fn pour(&mut self, bytes: &[u8], audio: &AudioSender) -> Result<()> {
         match self.feed(bytes)? {
             Some((rate, samples)) => audio.send(rate, &samples).await,

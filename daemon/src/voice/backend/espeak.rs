@@ -135,10 +135,7 @@ impl Backend for Espeak {
             arguments.extend(["-s".into(), format!("{rate:.0}")]);
         }
         let mut child = self.children.spawn(program()?, arguments)?;
-        let _feeding = child.feed(defuse(line.text) + "\n");
-        let decoder = wav::pour(child.stdout(), &audio).await?;
-        child.finish().await?;
-        decoder.finish()
+        wav::pour_from(&mut child, defuse(line.text) + "\n", &audio).await
     }
 }
 

@@ -1,24 +1,25 @@
 //! Backends turn text into sound. They know nothing of the queue or the speakers.
 
+mod chatterbox;
+mod choice;
+mod command;
+mod elevenlabs;
 mod espeak;
 mod none;
+mod openai;
 mod piper;
 mod say;
+mod service;
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use agentwire_protocol::Home;
-use anyhow::{Result, bail};
+use anyhow::Result;
 use async_trait::async_trait;
+pub(super) use choice::Backends;
+pub(super) use service::parse_voices;
 
-use self::espeak::Espeak;
-use self::piper::Piper;
-use self::say::Say;
 use super::audio::AudioSender;
 use crate::config::Settings;
-use crate::process::Children;
-use crate::spelling;
 
 /// How long a program on this machine may take over any one step.
 const LOCAL_PATIENCE: Duration = Duration::from_secs(15);
@@ -42,6 +43,10 @@ pub(super) trait Backend: Send + Sync {
     /// How long it may go without giving sound, unless `tts.timeout` says otherwise.
     fn patience(&self) -> Duration {
         LOCAL_PATIENCE
+    }
+
+    fn takes_rate(&self) -> bool {
+        true
     }
 
     async fn voices(&self) -> Result<Vec<BackendVoice>>;
@@ -92,37 +97,10 @@ pub(super) struct Line<'a> {
     pub(super) settings: &'a Settings,
 }
 
-/// Every backend, with what each keeps between utterances.
-pub(super) struct Backends {
-    system: Arc<dyn Backend>,
-    piper: Arc<Piper>,
-}
-
-impl Backends {
-    pub(super) fn new(home: &Home, children: Children) -> Self {
-        let piper = Arc::new(Piper::new(home.voices(), children.clone()));
-        let system: Arc<dyn Backend> = if cfg!(target_os = "macos") {
-            Arc::new(Say::new(children))
-        } else {
-            Arc::new(Espeak::new(children))
-        };
-        Self { system, piper }
-    }
-
-    pub(super) fn configured(&self, settings: &Settings) -> Result<Arc<dyn Backend>> {
-        let name = &settings.tts.backend;
-        Ok(match name.trim().to_lowercase().as_str() {
-            "default" | "" if !cfg!(target_os = "macos") && self.piper.has_voices() => {
-                self.piper.clone()
-            }
-            "piper" => self.piper.clone(),
-            "default" | "" | "system" => self.system.clone(),
-            "none" => Arc::new(none::Silent),
-            _ => bail!(
-                "tts.backend is {:?}, which AgentWire doesn't have; choose default, piper, system or none",
-                spelling::excerpt(name)
-            ),
-        })
+impl Line<'_> {
+    /// The rate as a multiple of a voice's own pace, brought into a service's range.
+    fn speed(&self, least: f64, most: f64) -> Option<f64> {
+        self.rate.map(|rate| ((rate / USUAL_RATE * 100.0).round() / 100.0).clamp(least, most))
     }
 }
 
@@ -139,7 +117,7 @@ pub(super) fn same_language(a: &str, b: &str) -> bool {
 }
 
 /// Matches a name or an id, in any case.
-fn find_by_name(voices: &[BackendVoice], name: &str) -> Option<BackendVoice> {
+pub(super) fn find_by_name(voices: &[BackendVoice], name: &str) -> Option<BackendVoice> {
     let exact = voices.iter().find(|voice| voice.name == name || voice.id == name);
     let name = name.to_lowercase();
     let loose = |voice: &&BackendVoice| {

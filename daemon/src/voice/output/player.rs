@@ -50,8 +50,9 @@ pub(super) async fn play(
     // Keeping the reading end shows how much the player has left unread, even after its exit.
     let (reader, writer) = std::io::pipe()?;
     let mut writer = pipe::Sender::from_owned_fd(writer.into())?;
+    let stdin = reader.try_clone()?;
     let mut child =
-        match children.spawn_reading(reader.try_clone()?.into(), &command[0], &command[1..]) {
+        match children.spawn_with(&command[0], |it| _ = it.args(&command[1..]).stdin(stdin)) {
             Ok(child) => child,
             Err(why) => return Ok(Attempt::Unavailable(why)),
         };

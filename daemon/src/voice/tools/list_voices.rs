@@ -20,8 +20,8 @@ impl VoiceTool for ListVoices {
     const NAME: &str = "list_voices";
     const DESCRIPTION: &str = "List the voices that speak, say and set_voice accept.";
 
-    async fn call(self, voice: &Voice, _: &Caller) -> Result<Value> {
-        let all = voice.list_voices(self.filter.as_deref()).await?;
+    async fn call(self, voice: &Voice, caller: &Caller) -> Result<Value> {
+        let all = voice.list_voices(caller, self.filter.as_deref()).await?;
         let (voices, total) = (&all[..all.len().min(MAX_LISTED)], all.len());
         let mut result = json!({"voices": voices, "count": voices.len(), "filter": self.filter});
         if total > MAX_LISTED {

@@ -33,7 +33,7 @@ impl VoiceTool for Say {
         let (mut method, mut errors) = (None, Vec::new());
         for (phrase, number) in self.phrases.into_iter().zip(1..) {
             match manner.script(phrase).and_then(|script| voice.admit(&turn, script)) {
-                Ok(admitted) => method = Some(admitted.utterance.receipt().method),
+                Ok(utterance) => method = Some(utterance.receipt().method),
                 Err(error) => errors.push(format!("phrase {number}: {error:#}")),
             }
         }
@@ -44,7 +44,8 @@ impl VoiceTool for Say {
             "queued_count": queued,
             "total_phrases": total,
             "errors": errors,
-            "method": method,
+            // Whether the portal takes them is not known yet.
+            "method": method.filter(|method| method != "portal"),
         }))
     }
 }

@@ -7,6 +7,9 @@ use super::VoiceTool;
 use crate::caller::Caller;
 use crate::config::named;
 use crate::voice::Voice;
+use crate::voice::backend::find_by_name;
+use crate::voice::casting::unknown_voice;
+use crate::voice::portal::Audience;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct SetVoice {
@@ -24,13 +27,22 @@ impl VoiceTool for SetVoice {
             !self.name.trim().is_empty(),
             "`name` is empty; give a voice, or \"default\""
         );
-        let chosen = match named(Some(&self.name)) {
-            Some(name) => Some(voice.find_voice(name).await?.name),
+        let (name, room) = (named(Some(&self.name)), caller.room().await?);
+        if let Some(audience) = voice.audience_of(caller).await {
+            let chosen = set_on_portal(&audience, name).await?;
+            return Ok(
+                json!({"success": true, "voice": chosen, "room": room, "message": "set on the portal"}),
+            );
+        }
+        let chosen = match name {
+            Some(name) => Some(voice.check_voice(name).await?),
             None => None,
         };
-        let room = caller.room().await?;
         let message = if let Some(room) = &room {
-            voice.rooms.set_voice(room.clone(), chosen.clone()).await?;
+            voice
+                .rooms
+                .set_voice(&voice.config.current().settings, room.clone(), chosen.clone())
+                .await?;
             "stored for this room"
         } else {
             caller.voice.lock().clone_from(&chosen);
@@ -38,4 +50,19 @@ impl VoiceTool for SetVoice {
         };
         Ok(json!({"success": true, "voice": chosen, "room": room, "message": message}))
     }
+}
+
+/// The portal stores any name without complaint, so it is checked against its list, if it has one.
+async fn set_on_portal(audience: &Audience, name: Option<&str>) -> Result<String> {
+    let voices = audience.voices().await?;
+    let chosen = match name {
+        Some(name) if !voices.is_empty() => {
+            find_by_name(&voices, name)
+                .ok_or_else(|| unknown_voice("the portal", name, &voices))?
+                .name
+        }
+        name => name.unwrap_or("default").into(),
+    };
+    audience.set_voice(&chosen).await?;
+    Ok(chosen)
 }

@@ -16,7 +16,7 @@ impl VoiceTool for StopSpeaking {
 
     async fn call(self, voice: &Voice, caller: &Caller) -> Result<Value> {
         let _turn = caller.turn().await;
-        let stopped = voice.speaker.stop(|utterance| utterance.script.caller == caller.id, None);
+        let stopped = voice.stop(|utterance| utterance.script.caller == caller.id, None);
         Ok(json!({"success": true, "stopped": stopped}))
     }
 }

@@ -52,7 +52,7 @@ impl Backend for Piper {
     }
 
     fn engine(&self) -> String {
-        let loaded = self.shelf.loaded().map(|names| format!("loaded: {names}"));
+        let loaded = self.shelf.loaded().map(|name| format!("loaded: {name}"));
         let installed = self.library.names().len();
         format!(
             "Piper (voices installed: {installed}; {})",

@@ -1,4 +1,7 @@
-//! The models that are in memory: loaded on first use, few at a time, and let go when idle.
+//! The model that is in memory: loaded on first use, and let go when idle.
+//!
+//! Only one is held. Two would take the daemon past 200 MiB, and changing over takes a fraction
+//! of a second, which is spent while the utterance before is still playing.
 
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
@@ -14,13 +17,10 @@ use super::model::Model;
 use super::phonemes::Phonemizer;
 use crate::storage::Stamp;
 
-/// Two medium voices, or one high. A larger model is held alone.
-const MAX_HELD_BYTES: u64 = 128_000_000;
 const MAX_MODEL_BYTES: u64 = 1 << 30;
 
 pub(super) struct Shelf {
-    /// Least recently used first.
-    held: Mutex<Vec<Held>>,
+    held: Mutex<Option<Held>>,
     /// Held by a load until it ends, even if its utterance is stopped meanwhile.
     loading: Arc<tokio::sync::Mutex<()>>,
     idle_timer: Mutex<Option<AbortOnDropHandle<()>>>,
@@ -30,7 +30,6 @@ pub(super) struct Shelf {
 struct Held {
     path: PathBuf,
     stamp: Stamp,
-    bytes: u64,
     model: Arc<Model>,
 }
 
@@ -40,11 +39,9 @@ impl Shelf {
         Arc::new(Self { held, loading, idle_timer, phonemizer })
     }
 
-    /// The names of the voices in memory, for status.
+    /// The name of the voice in memory, for status.
     pub(super) fn loaded(&self) -> Option<String> {
-        let held = self.held.lock();
-        let names: Vec<_> = held.iter().filter_map(|it| it.path.file_stem()?.to_str()).collect();
-        (!names.is_empty()).then(|| names.join(", "))
+        Some(self.held.lock().as_ref()?.path.file_stem()?.to_string_lossy().into_owned())
     }
 
     pub(super) async fn take_down(
@@ -56,12 +53,10 @@ impl Shelf {
         *self.idle_timer.lock() = Some(AbortOnDropHandle::new(timer));
         let one_at_a_time = self.loading.clone().lock_owned().await;
         let (path, stamp) = (voice.model.clone(), Stamp::of(&voice.model));
+        if let Some(held) =
+            self.held.lock().as_ref().filter(|it| it.path == path && it.stamp == stamp)
         {
-            let mut held = self.held.lock();
-            if let Some(index) = held.iter().position(|it| it.path == path && it.stamp == stamp) {
-                held[index..].rotate_left(1);
-                return Ok(held[held.len() - 1].model.clone());
-            }
+            return Ok(held.model.clone());
         }
         let shelf = self.clone();
         let loaded = spawn_blocking(move || {
@@ -81,21 +76,12 @@ impl Shelf {
     fn load(&self, path: PathBuf, stamp: Stamp) -> Result<Arc<Model>> {
         let bytes = std::fs::metadata(&path)?.len();
         anyhow::ensure!(bytes <= MAX_MODEL_BYTES, "it is over {MAX_MODEL_BYTES} bytes");
-        let evicted = {
-            let mut held = self.held.lock();
-            let mut evicted: Vec<_> = held.extract_if(.., |it| it.path == path).collect();
-            while !held.is_empty()
-                && held.iter().map(|it| it.bytes).sum::<u64>() + bytes > MAX_HELD_BYTES
-            {
-                evicted.push(held.remove(0));
-            }
-            evicted
-        };
+        let evicted = self.held.lock().take();
         drop(evicted);
         return_freed_memory();
         let model = Model::load(&path)?;
         return_freed_memory();
-        self.held.lock().push(Held { path, stamp, bytes, model: model.clone() });
+        *self.held.lock() = Some(Held { path, stamp, model: model.clone() });
         Ok(model)
     }
 }

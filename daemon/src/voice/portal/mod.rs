@@ -1,0 +1,156 @@
+//! The portal: a separate web app that plays a room's speech in a browser.
+//!
+//! It answers 200 even with nobody listening, so it is asked about listeners first.
+
+mod address;
+mod routes;
+mod trust;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use agentwire_protocol::Home;
+use anyhow::{Result, bail};
+use parking_lot::Mutex;
+use reqwest::{Client, Url};
+pub(super) use routes::Audience;
+use tokio_util::task::AbortOnDropHandle;
+
+use self::address::Address;
+use self::routes::{Hung, Routes};
+use self::trust::{Refused, Trust};
+use crate::config::Settings;
+use crate::web;
+
+/// How long speech waits to learn whether anyone listens.
+const CHECK_PATIENCE: Duration = Duration::from_secs(1);
+/// How long the background check on a hung portal waits, with nobody waiting on it.
+const RECHECK_PATIENCE: Duration = Duration::from_secs(30);
+/// A portal that passes the check and then hangs on speech is left alone for this long.
+const RESPITE: Duration = Duration::from_secs(30);
+
+pub(super) struct Portal {
+    home: Home,
+    link: Mutex<Option<Arc<Link>>>,
+    last_fault: Mutex<Option<String>>,
+}
+
+/// The connections to the portal at one address.
+struct Link {
+    key: (Url, Trust),
+    client: Client,
+    refused: Refused,
+    /// Set while the portal is hung. The task gives `true` once it has answered again.
+    recheck: Mutex<Option<AbortOnDropHandle<bool>>>,
+}
+
+impl Portal {
+    pub(super) fn new(home: &Home) -> Self {
+        Self { home: home.clone(), link: Mutex::default(), last_fault: Mutex::default() }
+    }
+
+    pub(super) fn exists(&self, settings: &Settings) -> bool {
+        Address::exists(&self.home, settings)
+    }
+
+    /// Its address and its latest fault, for status.
+    pub(super) fn describe(&self, settings: &Settings) -> (Option<String>, Option<String>) {
+        match self.exists(settings).then(|| Address::find(&self.home, settings)) {
+            Some(Ok(address)) => (Some(web::origin(&address.url)), self.last_fault.lock().clone()),
+            Some(Err(error)) => (None, Some(format!("{error:#}"))),
+            None => (None, None),
+        }
+    }
+
+    /// Gives `None` if there is no portal, or nobody listens to `room` there.
+    pub(super) async fn audience(
+        &self,
+        settings: &Settings,
+        room: &str,
+    ) -> Result<Option<Audience>> {
+        if !self.exists(settings) {
+            return Ok(None);
+        }
+        let ask = async {
+            let (link, routes) = self.connect(settings)?;
+            link.skip_if_hung(&routes, room)?;
+            routes.clone().audience(room, CHECK_PATIENCE).await.inspect_err(|error| {
+                if error.is::<Hung>() {
+                    link.start_recheck(routes, room, Duration::ZERO);
+                }
+            })
+        };
+        self.noting_fault(ask.await)
+    }
+
+    /// Gives `false` if nobody listens.
+    pub(super) async fn say(&self, settings: &Settings, room: &str, text: &str) -> Result<bool> {
+        let Some(audience) = self.audience(settings, room).await? else { return Ok(false) };
+        let said = audience.say(text).await;
+        if said.as_ref().is_err_and(|error| error.is::<Hung>()) {
+            let (link, routes) = self.connect(settings)?;
+            link.start_recheck(routes, room, RESPITE);
+        }
+        self.noting_fault(said.map(|()| true))
+    }
+
+    fn noting_fault<T>(&self, outcome: Result<T>) -> Result<T> {
+        let fault = outcome.as_ref().err().map(|error| format!("{error:#}"));
+        if std::mem::replace(&mut *self.last_fault.lock(), fault.clone()) != fault
+            && let Some(fault) = fault
+        {
+            tracing::warn!("{fault}");
+        }
+        outcome
+    }
+
+    fn connect(&self, settings: &Settings) -> Result<(Arc<Link>, Routes)> {
+        let Address { url, token, trust } = Address::find(&self.home, settings)?;
+        let key = (url.clone(), trust);
+        let mut kept = self.link.lock();
+        let link = match kept.take().filter(|link| link.key == key) {
+            Some(link) => link,
+            None => {
+                let (builder, refused) = (web::builder(&url), Refused::default());
+                let client = builder
+                    .tls_backend_preconfigured(key.1.clone().into_config(refused.clone())?)
+                    .build()?;
+                Arc::new(Link { key, client, refused, recheck: Mutex::default() })
+            }
+        };
+        let routes =
+            Routes { client: link.client.clone(), url, token, refused: link.refused.clone() };
+        Ok((kept.insert(link).clone(), routes))
+    }
+}
+
+impl Link {
+    /// Speech waits on a hung portal only once. After that, it is checked in the background.
+    fn skip_if_hung(&self, routes: &Routes, room: &str) -> Result<()> {
+        let answered = match self.recheck.lock().as_mut() {
+            None => return Ok(()),
+            Some(recheck) => futures::FutureExt::now_or_never(recheck),
+        };
+        match answered {
+            Some(Ok(true)) => {
+                self.recheck.lock().take();
+                return Ok(());
+            }
+            Some(_) => self.start_recheck(routes.clone(), room, Duration::ZERO),
+            None => {}
+        }
+        bail!(
+            "the portal at {} is not answering, so it is passed over until it does",
+            web::origin(&routes.url)
+        )
+    }
+
+    fn start_recheck(&self, routes: Routes, room: &str, delay: Duration) {
+        let room = room.to_owned();
+        let recheck = tokio::spawn(async move {
+            tokio::time::sleep(delay).await;
+            !routes.audience(&room, RECHECK_PATIENCE).await.is_err_and(|error| error.is::<Hung>())
+        });
+        *self.recheck.lock() = Some(AbortOnDropHandle::new(recheck));
+    }
+}

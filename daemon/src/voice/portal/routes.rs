@@ -1,0 +1,162 @@
+//! The portal's HTTP routes, in its three generations.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use reqwest::{Client, StatusCode, Url};
+use serde_json::{Value, json};
+
+use super::trust::Refused;
+use crate::spelling::excerpt;
+use crate::voice::backend::{BackendVoice, parse_voices};
+use crate::web;
+
+const MAX_ANSWER_BYTES: usize = 1 << 20;
+/// For the routes that ask the portal's own speech server, or tmux.
+const SLOW_PATIENCE: Duration = Duration::from_secs(30);
+const QUICK_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Marks an error that came from waiting, which is the kind not to repeat.
+#[derive(Debug)]
+pub(super) struct Hung(String);
+
+impl std::fmt::Display for Hung {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Routes {
+    pub(super) client: Client,
+    pub(super) url: Url,
+    pub(super) token: Option<String>,
+    pub(super) refused: Refused,
+}
+
+/// A room that may be spoken to on the portal.
+pub(in crate::voice) struct Audience {
+    routes: Routes,
+    room: String,
+    /// The first generation answers a request to speak only once it has made the sound.
+    is_first_generation: bool,
+}
+
+impl Routes {
+    /// Gives `None` if nobody listens. A portal that can't tell is taken to have a listener.
+    pub(super) async fn audience(self, room: &str, patience: Duration) -> Result<Option<Audience>> {
+        let mut is_first_generation = false;
+        for collection in ["sessions", "rooms"] {
+            match self.call(&["api", collection, room, "connections"], None, patience).await? {
+                Some(answer) => match answer["has_connections"].as_bool() {
+                    Some(true) => break,
+                    Some(false) => return Ok(None),
+                    None => bail!(
+                        "{} doesn't answer as a portal does; check its address",
+                        self.origin()
+                    ),
+                },
+                None => is_first_generation = true,
+            }
+        }
+        Ok(Some(Audience { routes: self, room: room.into(), is_first_generation }))
+    }
+
+    fn origin(&self) -> String {
+        web::origin(&self.url)
+    }
+
+    /// Posts `body`, or gets without one. Gives `None` if this generation lacks the route.
+    async fn call(
+        &self,
+        path: &[&str],
+        body: Option<Value>,
+        patience: Duration,
+    ) -> Result<Option<Value>> {
+        let url = web::join(&self.url, path);
+        let mut request = body.map_or_else(
+            || self.client.get(url.clone()),
+            |body| self.client.post(url.clone()).json(&body),
+        );
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token);
+        }
+        let exchange = async {
+            let response = request.send().await.map_err(|error| self.unreachable(&error))?;
+            anyhow::Ok((response.status(), web::read_body(response, MAX_ANSWER_BYTES).await?))
+        };
+        let hung = |_| {
+            anyhow::Error::msg(Hung(format!(
+                "the portal at {} did not answer within {patience:?}",
+                self.origin()
+            )))
+        };
+        let (status, body) = tokio::time::timeout(patience, exchange).await.map_err(hung)??;
+        let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
+        // Any route can fail with a 200.
+        match (status, answer["error"].as_str()) {
+            (StatusCode::UNAUTHORIZED, _) => bail!(
+                "the portal at {} {} token; put its token in portal.token, or in server.auth_token",
+                self.origin(),
+                if self.token.is_some() { "rejected the" } else { "needs a" }
+            ),
+            (_, Some(error)) => bail!("the portal said {:?}", excerpt(error)),
+            (StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED, _) => Ok(None),
+            _ if status.is_success() && !answer.is_null() => Ok(Some(answer)),
+            _ => bail!(
+                "{} answered {status}, and not as a portal does; check its address",
+                self.origin()
+            ),
+        }
+    }
+
+    fn unreachable(&self, error: &reqwest::Error) -> anyhow::Error {
+        let origin = self.origin();
+        match self.refused.lock().take() {
+            Some(fingerprint) => anyhow!(
+                "the certificate of the portal at {origin} is not trusted; set portal.cert to a copy of \
+                 its cert.pem or, if you know this one to be its own, set portal.fingerprint: \"{fingerprint}\""
+            ),
+            None if error.is_timeout() => {
+                anyhow::Error::msg(Hung(format!("the portal at {origin} {}", web::describe(error))))
+            }
+            None => anyhow!(
+                "the portal at {origin} {}; start it, or check http or https and the port in portal_url",
+                web::describe(error)
+            ),
+        }
+    }
+}
+
+impl Audience {
+    pub(super) async fn say(&self, text: &str) -> Result<()> {
+        let patience = if self.is_first_generation { SLOW_PATIENCE } else { QUICK_PATIENCE };
+        let answer = self
+            .routes
+            .call(&["api", "say", &self.room], Some(json!({"text": text})), patience)
+            .await?;
+        answer
+            .map(drop)
+            .with_context(|| format!("{} is not a portal; check its address", self.routes.origin()))
+    }
+
+    pub(in crate::voice) async fn voices(&self) -> Result<Vec<BackendVoice>> {
+        let answer = self.routes.call(&["api", "voices"], None, SLOW_PATIENCE).await?;
+        Ok(parse_voices(&answer.unwrap_or_default()))
+    }
+
+    pub(in crate::voice) async fn set_voice(&self, voice: &str) -> Result<()> {
+        for collection in ["session", "room"] {
+            let body = Some(json!({"voice": voice}));
+            if self
+                .routes
+                .call(&["api", collection, &self.room, "config"], body, SLOW_PATIENCE)
+                .await?
+                .is_some()
+            {
+                return Ok(());
+            }
+        }
+        bail!("this portal has no route for setting a voice; choose it on the portal's page")
+    }
+}
