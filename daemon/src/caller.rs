@@ -28,9 +28,21 @@ pub(crate) struct CallerId {
     chosen_room: Option<String>,
 }
 
+impl CallerId {
+    pub(crate) fn pid(&self) -> u32 {
+        self.process.pid
+    }
+
+    pub(crate) fn is_alive(&self) -> bool {
+        ProcessId::of(self.process.pid) == Some(self.process)
+    }
+}
+
 /// A connected process.
 pub(crate) struct Caller {
     pub(crate) id: CallerId,
+    /// The coding agent that it runs under.
+    pub(crate) agent: CallerId,
     /// The voice that it chose, having no room to keep one in.
     pub(crate) voice: Mutex<Option<String>>,
     /// The edition of the settings whose warnings it has heard.
@@ -55,25 +67,40 @@ impl Caller {
             Channel::Mcp => ProcessId::of(pid),
             Channel::Control => ProcessId::of_session(pid),
         };
-        Ok(Self {
-            id: CallerId {
-                process: process.unwrap_or_else(unseen_process),
-                chosen_room: chosen_room.map(String::from),
-            },
-            voice: Mutex::default(),
-            settings_heard: AtomicU64::default(),
-            pid,
-            project: OnceLock::new(),
-            children,
-            pane: (Ok(None), Instant::now()).into(),
-            order: Default::default(),
-        })
+        let id_of = |process: Option<ProcessId>| CallerId {
+            process: process.unwrap_or_else(unseen_process),
+            chosen_room: chosen_room.map(String::from),
+        };
+        Ok(Self::with(pid, id_of(process), id_of(agent_above(pid)), children))
+    }
+
+    /// A caller that stands for an agent itself.
+    pub(crate) fn standing_for(&self, agent: CallerId) -> Self {
+        Self::with(agent.pid(), agent.clone(), agent, self.children.clone())
+    }
+
+    fn with(pid: u32, id: CallerId, agent: CallerId, children: Children) -> Self {
+        let (voice, settings_heard, project, order) = Default::default();
+        let pane = (Ok(None), Instant::now()).into();
+        Self { id, agent, voice, settings_heard, pid, project, children, pane, order }
+    }
+
+    /// Its agent: the process `claimed` if that really is above it.
+    pub(crate) fn agent_claiming(&self, claimed: Option<u32>) -> CallerId {
+        let above = claimed.and_then(|pid| process::ancestry(self.pid).find(|it| it.id.pid == pid));
+        CallerId { process: above.map_or(self.agent.process, |it| it.id), ..self.agent.clone() }
+    }
+
+    /// Whether the user is looking at its pane, and has typed within `recently`.
+    pub(crate) async fn is_watched(&self, recently: Duration) -> bool {
+        let Ok(Some(pane)) = self.pane().await else { return false };
+        pane.is_watched(&self.children, recently).await.unwrap_or(false)
     }
 
     /// Waits for the caller's earlier requests to let go. A handler that must keep their order
     /// calls this before it awaits anything else: handlers start in order of arrival on the
     /// daemon's one thread, and the lock is first come, first served.
-    pub(crate) async fn turn(&self) -> Turn<'_> {
+    pub(crate) async fn turn(&self) -> tokio::sync::MutexGuard<'_, ()> {
         self.order.lock().await
     }
 
@@ -106,7 +133,7 @@ impl Caller {
         self.settings_heard.swap(edition, Ordering::Relaxed) != edition
     }
 
-    async fn pane(&self) -> Result<Option<Pane>> {
+    pub(crate) async fn pane(&self) -> Result<Option<Pane>> {
         let (pane, good_until) = &mut *self.pane.lock().await;
         if Instant::now() >= *good_until {
             let found = tmux::pane_of(&self.children, self.pid).await;
@@ -123,7 +150,20 @@ impl Caller {
 /// Where a caller runs, or why that is unknown.
 type Whereabouts = Result<Option<Pane>, String>;
 
-pub(crate) type Turn<'a> = tokio::sync::MutexGuard<'a, ()>;
+/// The nearest process above `pid` that is more than a launcher, or else the top of its pane.
+fn agent_above(pid: u32) -> Option<ProcessId> {
+    const LAUNCHERS: &[&str] = &["sh", "bash", "dash", "zsh", "fish", "env", "timeout", "nice"];
+    let mut processes =
+        process::ancestry(pid).take_while(|process| !tmux::is_server(&process.name));
+    let mut highest = processes.next()?.id;
+    for process in processes {
+        highest = process.id;
+        if !LAUNCHERS.iter().any(|launcher| process.name == *launcher) {
+            break;
+        }
+    }
+    Some(highest)
+}
 
 /// A fresh identity for a caller in another PID namespace, or one that has already exited.
 fn unseen_process() -> ProcessId {

@@ -3,15 +3,18 @@
 //! Imports point one way, from the top of this list to the bottom:
 //!
 //! 1. `wiring` and `listeners`;
-//! 2. the subsystems, such as `voice`, which never use each other;
-//! 3. `subsystem` and `tools`, which they share;
+//! 2. the subsystems, `voice` and `attention`, which never use each other;
+//! 3. `subsystem`, `tools`, `notices` and `roster`, which they share;
 //! 4. `caller`;
 //! 5. `tmux`, `process`, `config` and `storage`, and the helpers `schema`, `spelling` and `web`.
 
+mod attention;
 mod caller;
 pub mod config;
 mod listeners;
+mod notices;
 mod process;
+mod roster;
 mod schema;
 pub mod spelling;
 pub mod storage;

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use agentwire_protocol::control::{Reply, Request};
+use agentwire_protocol::Home;
+use agentwire_protocol::control::{Check, Reply, Request};
 use agentwire_protocol::frame::Frame;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
@@ -12,6 +13,10 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::caller::Caller;
+use crate::config::Config;
+use crate::notices::Notices;
+use crate::process::Children;
+use crate::roster::Roster;
 use crate::tools::Tool;
 
 #[async_trait]
@@ -19,9 +24,16 @@ pub(crate) trait Subsystem: Send + Sync {
     /// Its key in the daemon's status.
     fn name(&self) -> &'static str;
 
-    fn tools(self: Arc<Self>) -> Vec<Tool>;
+    fn tools(self: Arc<Self>) -> Vec<Tool> {
+        Vec::new()
+    }
 
     async fn status(&self) -> Value;
+
+    /// Its findings for `agentwire doctor`.
+    async fn checks(&self, _caller: &Caller) -> Vec<Check> {
+        Vec::new()
+    }
 
     /// Handles a control request, or gives `None` if it is another subsystem's.
     async fn control(
@@ -31,8 +43,18 @@ pub(crate) trait Subsystem: Send + Sync {
         replies: &Replies,
     ) -> Result<Option<Value>>;
 
-    /// Finishes the work in hand, or abandons it once `shutdown.cut` is cancelled.
-    async fn shut_down(&self, shutdown: &Shutdown);
+    /// Finishes the work in hand, or abandons it once the shutdown is cut.
+    async fn shut_down(&self) {}
+}
+
+/// What the subsystems and the listeners share.
+pub(crate) struct Common {
+    pub(crate) home: Home,
+    pub(crate) config: Arc<Config>,
+    pub(crate) children: Children,
+    pub(crate) roster: Roster,
+    pub(crate) notices: Notices,
+    pub(crate) shutdown: Shutdown,
 }
 
 /// The daemon's way out, in two steps.

@@ -6,7 +6,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 
@@ -20,13 +20,48 @@ pub(crate) struct Pane {
     /// Such as `%3`.
     pub(crate) id: String,
     pub(crate) session: String,
+    server: Server,
+}
+
+impl Pane {
+    /// Whether a terminal in front of the user shows this pane, and had a key within `recently`.
+    pub(crate) async fn is_watched(&self, children: &Children, recently: Duration) -> Result<bool> {
+        let since =
+            SystemTime::now().duration_since(UNIX_EPOCH)?.saturating_sub(recently).as_secs();
+        let clients = self.server.clients(children).await?;
+        Ok(clients
+            .iter()
+            .any(|client| client.pane == self.id && client.is_focused && client.last_key >= since))
+    }
+
+    /// Moves the client `name` here, or else the one that was used last.
+    pub(crate) async fn show(&self, children: &Children, name: Option<&str>) -> Result<()> {
+        let mut clients = self.server.clients(children).await?;
+        clients.retain(|client| name.is_none_or(|name| client.name == name));
+        let client = clients.iter().max_by_key(|client| client.last_key).with_context(|| {
+            let Self { id, session, server } = self;
+            format!("you are not attached to the tmux server of {session:?}; run `tmux -S {:?} attach -t {id}`", server.socket)
+        })?;
+        self.server
+            .run(children, &["switch-client", "-c", &client.name, "-t", &self.id])
+            .await
+            .map(drop)
+    }
+}
+
+struct Client {
+    name: String,
+    pane: String,
+    /// Seconds since 1970.
+    last_key: u64,
+    is_focused: bool,
 }
 
 /// The pane that process `pid` runs in.
 pub(crate) async fn pane_of(children: &Children, pid: u32) -> Result<Option<Pane>> {
     let Some((server, pane_pid)) = server_above(pid) else { return Ok(None) };
     let listing = server.run(children, &["list-panes", "-a", "-F", PANE_FORMAT]).await?;
-    Ok(find_pane(&listing, server.pid, pane_pid))
+    Ok(find_pane(&listing, server, pane_pid))
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +73,24 @@ struct Server {
 }
 
 impl Server {
+    async fn clients(&self, children: &Children) -> Result<Vec<Client>> {
+        let format = "#{client_activity} #{pane_id} #{version} #{client_flags} #{client_name}";
+        let listing = self.run(children, &["list-clients", "-F", format]).await?;
+        let client = |line: &str| {
+            let [last_key, pane, version, flags, name] =
+                line.splitn(5, ' ').collect::<Vec<_>>().try_into().ok()?;
+            // The flag came with tmux 3.3.
+            let is_focused = flags.contains("focused") || version < "3.3";
+            Some(Client {
+                name: name.into(),
+                pane: pane.into(),
+                last_key: last_key.parse().ok()?,
+                is_focused,
+            })
+        };
+        Ok(listing.lines().filter_map(client).collect())
+    }
+
     async fn run(&self, children: &Children, command: &[&str]) -> Result<String> {
         // Without -u, a client in the C locale prints `_` for every letter outside ASCII.
         let options = [OsStr::new("-u"), OsStr::new("-S"), self.socket.as_os_str()];
@@ -47,14 +100,17 @@ impl Server {
     }
 }
 
+/// Linux shows the title that the server gives itself, and macOS its file name.
+pub(crate) fn is_server(process_name: &OsStr) -> bool {
+    process_name == "tmux: server" || process_name == "tmux"
+}
+
 /// The nearest tmux server of this user above `pid`, and its child on the way there.
 fn server_above(pid: u32) -> Option<(Server, u32)> {
     let mut below = None;
     process::ancestry(pid).find_map(|process| {
         let (pid, child) = (process.id.pid, below.replace(process.id.pid)?);
-        // Linux shows the title that the server gives itself, and macOS its file name.
-        let is_server = process.name == "tmux: server" || process.name == "tmux";
-        let launch = is_server.then(|| process::launch_of(pid))??;
+        let launch = is_server(&process.name).then(|| process::launch_of(pid))??;
         Some((Server { pid, socket: socket_of(&launch), program: launch.program }, child))
     })
 }
@@ -93,14 +149,14 @@ fn socket_options(arguments: &[OsString]) -> (Option<&OsStr>, Option<&OsStr>) {
 }
 
 /// Grouped sessions all list the same pane. The oldest of them has the lowest id.
-fn find_pane(listing: &str, server_pid: u32, pane_pid: u32) -> Option<Pane> {
-    let prefix = format!("{server_pid} {pane_pid} ");
+fn find_pane(listing: &str, server: Server, pane_pid: u32) -> Option<Pane> {
+    let prefix = format!("{} {pane_pid} ", server.pid);
     let sessions = listing.lines().filter_map(|line| {
         let (id, rest) = line.strip_prefix(&prefix)?.split_once(" $")?;
         let (age, session) = rest.split_once(' ')?;
         Some((age.parse::<u64>().ok()?, id, session))
     });
-    sessions.min().map(|(_, id, session)| Pane { id: id.into(), session: session.into() })
+    sessions.min().map(|(_, id, session)| Pane { id: id.into(), session: session.into(), server })
 }
 
 #[cfg(test)]
@@ -130,7 +186,8 @@ mod tests {
     #[test]
     fn the_oldest_of_grouped_sessions_names_the_pane() {
         let listing = "1 20 %0 $10 a copy\n1 20 %0 $9 the shop\n1 200 %1 $0 other\n";
-        assert_eq!(find_pane(listing, 1, 20).unwrap().session, "the shop");
-        assert_eq!(find_pane(listing, 2, 20), None);
+        let server = |pid| Server { pid, program: PathBuf::new(), socket: PathBuf::new() };
+        assert_eq!(find_pane(listing, server(1), 20).unwrap().session, "the shop");
+        assert_eq!(find_pane(listing, server(2), 20), None);
     }
 }

@@ -90,7 +90,7 @@ fn a_full_lane_is_refused_and_others_are_not() {
     agent.speak("playing");
     let _playing = stage.next();
     assert_eq!(agent.call("say", json!({"phrases": vec!["x"; 200]}))["queued_count"], 200);
-    assert_has!(agent.refusal("speak", json!({"text": "x"})), "stop_speaking");
+    assert_has!(agent.refusal("speak", json!({"text": "one more"})), "stop_speaking");
     assert_eq!(world.agent().speak("y")["state"], "queued");
 }
 

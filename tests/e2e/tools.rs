@@ -57,7 +57,7 @@ fn bad_arguments_name_the_cause_and_the_fix() {
         (
             "speak",
             json!({"message": "hi"}),
-            "`text` is missing; speak takes {text, voice, rate, wait}",
+            "`text` is missing; speak takes {text, voice, rate, wait, priority}",
         ),
         ("speak", json!({"text": " \n"}), "nothing to say"),
         ("speak", json!({"text": "é".repeat(10_001)}), "the limit is 10000"),

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use agentwire_daemon::storage;
 use agentwire_protocol::Home;
-use agentwire_protocol::control::{NOBODY_LISTENING, Receipt, Request, Speech, State};
+use agentwire_protocol::control::{NOBODY_LISTENING, Priority, Receipt, Request, Speech, State};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 
@@ -28,6 +28,9 @@ pub(crate) struct Say {
     /// Return only once it has been heard
     #[arg(short, long)]
     wait: bool,
+    /// Go ahead of other speech
+    #[arg(short, long)]
+    urgent: bool,
     /// Write a WAV file and play nothing
     #[arg(short, long, value_name = "FILE.wav")]
     out: Option<PathBuf>,
@@ -40,8 +43,13 @@ pub(crate) struct Say {
 
 impl Say {
     pub(super) fn run(self, home: &Home) -> Result<()> {
-        let speech =
-            Speech { text: self.text()?, voice: self.voice, rate: self.rate, unannounced: false };
+        let speech = Speech {
+            text: self.text()?,
+            voice: self.voice,
+            rate: self.rate,
+            unannounced: false,
+            priority: if self.urgent { Priority::Urgent } else { Priority::Normal },
+        };
         if self.dry_run {
             let spoken: String = client::ask(home, &Request::Rehearse { speech })?;
             return match self.format.json {

@@ -1,5 +1,6 @@
 //! The user's settings: read from their files, never written, and read again when they change.
 
+mod quiet_hours;
 mod reader;
 mod secrets;
 mod settings;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use agentwire_protocol::Home;
 use anyhow::Result;
 use parking_lot::Mutex;
+pub use quiet_hours::QuietHours;
 pub use reader::{Loaded, load, schema};
 pub(crate) use secrets::{overridden, secret};
 pub use settings::*;

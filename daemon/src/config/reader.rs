@@ -7,8 +7,8 @@ use agentwire_protocol::Home;
 use anyhow::{Result, anyhow, bail};
 use serde_json::Value;
 
-use super::Settings;
 use super::yaml::{self, Entry, Node};
+use super::{QuietHours, Settings};
 use crate::{schema, spelling, storage};
 
 /// Keys of the portal's that look like slips for ours.
@@ -32,6 +32,7 @@ pub fn load(home: &Home) -> Result<Loaded> {
     for path in home.settings_files() {
         let Some(text) = storage::read_text(&path)? else { continue };
         let mut file = File { path: &path, root: &schema, warnings: &mut warnings };
+        let inherited = merged["tts"].clone();
         match yaml::parse(&text) {
             Ok(Node::Map(entries)) => file.read_section(&schema, "", entries, &mut merged)?,
             Ok(Node::Scalar(Value::Null)) => {}
@@ -40,8 +41,25 @@ pub fn load(home: &Home) -> Result<Loaded> {
             }
             Err((line, fault)) => bail!(file.at(line, &format!("not valid YAML: {fault}"))),
         }
+        drop_foreign_service(&inherited, &mut merged);
     }
     Ok(Loaded { settings: serde_json::from_value(merged)?, warnings })
+}
+
+/// If the later file names a service that takes a key, it must not inherit the address of another
+/// backend: that is the portal's speech server, which would be sent the key.
+fn drop_foreign_service(inherited: &Value, merged: &mut Value) {
+    let backend = |tts: &Value| tts["backend"].as_str().map(|name| name.trim().to_lowercase());
+    let (before, now) = (backend(inherited), backend(&merged["tts"]));
+    if before.is_some()
+        && before != now
+        && matches!(now.as_deref(), Some("openai" | "elevenlabs"))
+        && let Some(tts) = merged["tts"].as_object_mut()
+    {
+        tts.retain(|key, value| {
+            !["url", "model"].contains(&key.as_str()) || *value != inherited[key]
+        });
+    }
 }
 
 struct File<'a> {
@@ -85,7 +103,12 @@ impl File<'_> {
                     bail!(self.at(line, &fault));
                 }
                 (None, value) => {
-                    into[&key] = schema::conform(schema, value.into()).map_err(|expected| {
+                    let value = Value::from(value);
+                    if let ("audio.quiet_hours", Some(text)) = (name.as_str(), value.as_str()) {
+                        QuietHours::try_from(text.to_owned())
+                            .map_err(|fault| anyhow!(self.at(line, fault)))?;
+                    }
+                    into[&key] = schema::conform(schema, value).map_err(|expected| {
                         anyhow!(self.at(line, &format!("{name} {expected}")))
                     })?;
                 }
@@ -151,6 +174,17 @@ mod tests {
     fn the_daemons_own_file_wins_key_by_key() {
         let tts = read("tts: {backend: a, rate: 99}", "tts: {backend: b}").unwrap().settings.tts;
         assert_eq!((tts.backend.as_str(), tts.rate), ("b", Some(99.0)));
+    }
+
+    #[test]
+    fn a_keyed_service_does_not_inherit_the_portals_speech_server() {
+        let url = |ours| {
+            read("tts: {backend: chatterbox, url: 'http://a'}", ours).unwrap().settings.tts.url
+        };
+        assert_eq!(
+            (url("tts: {backend: elevenlabs}"), url("tts: {backend: custom}").as_deref()),
+            (None, Some("http://a"))
+        );
     }
 
     #[test]

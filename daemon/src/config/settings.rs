@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::QuietHours;
+
 /// The voice that `agentwire setup` installs. Its recordings are in the public domain.
 pub const DEFAULT_PIPER_VOICE: &str = "en_US-ljspeech-medium";
 
@@ -22,6 +24,8 @@ pub fn named(name: Option<&str>) -> Option<&str> {
 pub struct Settings {
     pub tts: Tts,
     pub audio: Audio,
+    pub auto: Auto,
+    pub queue: Queue,
     pub portal: Option<Portal>,
     pub server: Option<Server>,
     pub rooms: Rooms,
@@ -116,11 +120,17 @@ pub struct Audio {
     /// Milliseconds of silence between two utterances.
     #[schemars(range(min = 0, max = 5000))]
     pub pause_ms: u64,
+    /// Milliseconds of faint hiss before speech that follows a silence, to wake a Bluetooth speaker.
+    #[schemars(range(min = 0, max = 5000))]
+    pub lead_in_ms: u64,
+    /// A daily span of local time in which all speech is muted, as in `22:00-08:00`.
+    #[schemars(with = "Option<String>")]
+    pub quiet_hours: Option<QuietHours>,
 }
 
 impl Default for Audio {
     fn default() -> Self {
-        Self { device: None, player: Vec::new(), pause_ms: 350 }
+        Self { device: None, player: Vec::new(), pause_ms: 350, lead_in_ms: 0, quiet_hours: None }
     }
 }
 
@@ -181,5 +191,59 @@ pub struct Rooms {
 impl Default for Rooms {
     fn default() -> Self {
         Self { file: "rooms.json".into() }
+    }
+}
+
+/// Speech that comes from hooks.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Auto {
+    /// Whether the end of a turn is spoken.
+    pub finished: bool,
+    /// The most words said of a turn's last message.
+    #[schemars(range(min = 5, max = 200))]
+    pub max_words: usize,
+    /// Whether it is spoken even if the agent itself has just spoken.
+    pub after_own_speech: bool,
+    /// Whether permission requests and questions are spoken.
+    pub requests: bool,
+    /// Nothing is said for the pane that you are looking at, if you typed within this many
+    /// seconds. 0 turns that off.
+    #[schemars(range(min = 0, max = 86400))]
+    pub skip_if_typed_within: u64,
+    /// Whether a new prompt, or an answered request, drops that agent's automatic lines.
+    pub drop_stale: bool,
+    /// Seconds after which an automatic line that is still waiting is dropped.
+    #[schemars(range(min = 1, max = 86400))]
+    pub expire_after: u64,
+}
+
+impl Default for Auto {
+    fn default() -> Self {
+        Self {
+            finished: true,
+            max_words: 40,
+            after_own_speech: false,
+            requests: true,
+            skip_if_typed_within: 30,
+            drop_stale: true,
+            expire_after: 120,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Queue {
+    /// Whether a line that its caller already has in the queue is merged with that one.
+    pub merge_repeats: bool,
+    /// Seconds after which any line that is still waiting is dropped.
+    #[schemars(range(min = 1, max = 86400))]
+    pub expire_after: u64,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self { merge_repeats: true, expire_after: 3600 }
     }
 }

@@ -23,8 +23,9 @@ pub(super) async fn serve(
 ) {
     let Some(Ok(Frame::Message(request))) = frames.next().await else { return };
     let request = serde_json::from_slice(&request).map_err(|_| unknown_request());
-    // `stop` is answered by the daemon's exit, so the daemon must not wait for it.
-    let _owed = (!matches!(request, Ok(Request::Stop { .. }))).then(|| daemon.answers_owed.token());
+    // These two end with the daemon's exit, so the daemon must not wait for them.
+    let _owed = (!matches!(request, Ok(Request::Stop { .. } | Request::Watch)))
+        .then(|| daemon.answers_owed.token());
     let (sender, mut outgoing) = mpsc::channel(8);
     let answer = async {
         let replies = Replies(sender);
@@ -64,14 +65,22 @@ async fn handle(
     match request {
         Request::Status => Ok(serde_json::to_value(status(daemon).await)?),
         Request::Whoami => Ok(serde_json::to_value(caller.place().await?)?),
+        Request::Checks => {
+            for subsystem in &daemon.subsystems {
+                for check in subsystem.checks(caller).await {
+                    replies.item(check).await?;
+                }
+            }
+            Ok(Value::Null)
+        }
         Request::Stop { now } => {
-            let mut remaining = daemon.shutdown.remaining.subscribe();
-            if daemon.shutdown.begun.is_cancelled() {
+            let mut remaining = daemon.common.shutdown.remaining.subscribe();
+            if daemon.common.shutdown.begun.is_cancelled() {
                 remaining.mark_changed();
             }
-            daemon.shutdown.begun.cancel();
+            daemon.common.shutdown.begun.cancel();
             if *now {
-                daemon.shutdown.cut.cancel();
+                daemon.common.shutdown.cut.cancel();
             }
             loop {
                 remaining.changed().await?;
@@ -100,10 +109,10 @@ async fn status(daemon: &Daemon) -> Status {
         pid: std::process::id(),
         version: VERSION.into(),
         uptime_seconds: daemon.started.elapsed().as_secs(),
-        stopping: daemon.shutdown.begun.is_cancelled(),
+        stopping: daemon.common.shutdown.begun.is_cancelled(),
         // The one who is asking doesn't count.
         callers: MAX_CALLERS - daemon.seats.available_permits() - 1,
-        warnings: daemon.config.current().warnings.to_vec(),
+        warnings: daemon.common.config.current().warnings.to_vec(),
         subsystems,
     }
 }

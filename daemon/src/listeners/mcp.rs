@@ -31,6 +31,7 @@ use crate::tools::Server;
 const MAX_OPEN_REQUESTS: usize = 512;
 
 pub(super) async fn serve(frames: Frames, writer: OwnedWriteHalf, caller: Caller, daemon: &Daemon) {
+    let _presence = daemon.common.roster.shim_connected(&caller);
     let wire = Arc::new(Wire { writer: writer.into(), open: Mutex::default() });
     let (inbox, messages) = mpsc::channel(1);
     let server = Server { registry: daemon.registry.clone(), caller: Arc::new(caller) };

@@ -65,7 +65,7 @@ impl Socket {
     fn repair(&mut self, daemon: &Daemon) {
         if !self.lock.covers(self.home.path()) {
             tracing::warn!("the home folder is gone, so nobody can reach this daemon");
-            daemon.shutdown.begun.cancel();
+            daemon.common.shutdown.begun.cancel();
         } else if !self.is_in_place() {
             tracing::warn!("the socket was deleted; listening again");
             match bind(&self.home) {

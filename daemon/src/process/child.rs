@@ -73,7 +73,7 @@ impl Children {
         for name in environment::agent_variables() {
             command.env_remove(name);
         }
-        adjust(&mut command);
+        adjust(command.env_remove("NOTIFY_SOCKET"));
         let mut process = command.spawn().map_err(|error| match error.kind() {
             ErrorKind::NotFound if program.to_string_lossy().contains(' ') => {
                 anyhow!(

@@ -39,6 +39,13 @@ impl<T: Default + DeserializeOwned + Serialize + Send + 'static> StateFile<T> {
         look(&self.value.lock())
     }
 
+    /// Changes the value now, and returns once it is saved.
+    pub(crate) async fn change(self: &Arc<Self>, change: impl FnOnce(&mut T)) -> Result<()> {
+        change(&mut self.value.lock());
+        let file = self.clone();
+        tokio::task::spawn_blocking(move || file.save()).await?
+    }
+
     /// Changes the value now, and saves it in the background.
     pub(crate) fn change_soon(self: &Arc<Self>, change: impl FnOnce(&mut T)) {
         change(&mut self.value.lock());

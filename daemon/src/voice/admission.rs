@@ -1,14 +1,15 @@
 //! Checks a request for speech, and sends it on its way.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use agentwire_protocol::control::{Receipt, Speech, State};
 use anyhow::{Result, ensure};
 
-use super::Voice;
 use super::listenable::{listenable, without_secrets};
-use super::utterance::{Script, Utterance};
-use crate::caller::{Caller, Turn};
+use super::utterance::{Origin, Script, Utterance};
+use super::{Ending, Voice};
+use crate::caller::Caller;
 use crate::config::{MAX_RATE, MIN_RATE, Settings, named};
 
 use crate::spelling::excerpt;
@@ -22,6 +23,13 @@ pub(super) enum Answer {
     /// When the sound starts if the queue is free, and otherwise at once.
     Promptly,
     WhenHeard,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Repeats {
+    Merge,
+    /// The phrases of one call are all meant, even if they are alike.
+    Keep,
 }
 
 /// Who speaks and how, checked once for any number of texts.
@@ -38,27 +46,30 @@ impl Voice {
         answer: Answer,
     ) -> Result<Receipt> {
         let turn = caller.turn().await;
-        let mut manner = self.manner(caller, speech.voice, speech.rate).await?;
-        manner.blank.speaker_name.take_if(|_| speech.unannounced);
-        let utterance = self.admit(&turn, manner.script(speech.text)?)?;
+        let script = self.manner(caller, &speech).await?.script(speech.text)?;
+        let (utterance, merged) = self.admit(script, Repeats::Merge)?;
+        self.note_own_speech(caller);
         drop(turn);
         match answer {
             Answer::WhenHeard => utterance.reaches(State::is_final).await,
             Answer::Promptly => utterance.is_under_way().await,
         }
-        let receipt = utterance.receipt();
+        let receipt = Receipt { merged, ..utterance.receipt() };
         if !receipt.success {
             self.unreported.forget_failure(utterance.id);
         }
         Ok(receipt)
     }
 
-    pub(super) async fn manner(
-        &self,
-        caller: &Caller,
-        voice: Option<String>,
-        rate: Option<f64>,
-    ) -> Result<Manner> {
+    /// An agent that has spoken for itself needs no summary of its turn.
+    pub(super) fn note_own_speech(&self, caller: &Caller) {
+        self.common.roster.update(&caller.agent, |agent| agent.spoke = Some(Instant::now()));
+    }
+
+    /// Checks all of `speech` but its text.
+    pub(super) async fn manner(&self, caller: &Caller, speech: &Speech) -> Result<Manner> {
+        let Speech { voice, rate, priority, .. } = speech;
+        let (rate, priority) = (*rate, *priority);
         ensure!(
             rate.is_none_or(|rate| (f64::from(MIN_RATE)..=f64::from(MAX_RATE)).contains(&rate)),
             "the rate is in words per minute, and must be from {MIN_RATE} to {MAX_RATE}"
@@ -83,29 +94,56 @@ impl Voice {
         if let Some(fault) = fault {
             self.unreported.note(&caller.id, fault);
         }
-        let speaker_name = room.clone().or_else(|| caller.project());
+        let speaker_name =
+            room.clone().or_else(|| caller.project()).filter(|_| !speech.unannounced);
+        let (pane, origin) = (caller.pane().await.unwrap_or_default(), Origin::Call);
         let speaker_name = speaker_name.and_then(|name| sayable_name(&name, &settings));
         let (caller, text, spoken) = (caller.id.clone(), String::new(), String::new());
-        let blank =
-            Script { caller, room, speaker_name, text, spoken, asked_voice, stored_voice, rate };
+        let blank = Script {
+            caller,
+            room,
+            speaker_name,
+            text,
+            spoken,
+            asked_voice,
+            stored_voice,
+            rate,
+            priority,
+            origin,
+            pane,
+        };
         Ok(Manner { blank, settings })
     }
 
-    /// Sends `script` on its way. The turn shows that the caller's earlier speech has gone in before it.
-    pub(super) fn admit(&self, _: &Turn<'_>, script: Script) -> Result<Arc<Utterance>> {
+    /// Sends `script` on its way, and says whether it was merged with one that is already queued.
+    /// The caller's turn must be held, so that its speech keeps its order.
+    pub(super) fn admit(&self, script: Script, repeats: Repeats) -> Result<(Arc<Utterance>, bool)> {
         ensure!(
-            !self.shutdown.begun.is_cancelled(),
+            !self.common.shutdown.begun.is_cancelled(),
             "the AgentWire daemon is stopping and takes no new speech; run `agentwire daemon start`"
         );
-        let utterance = Arc::new(Utterance::new(script, "portal"));
+        let settings = self.config.current().settings;
+        if repeats == Repeats::Merge
+            && settings.queue.merge_repeats
+            && let Some(queued) =
+                self.speaker.find(|it| !it.state().is_final() && it.script.repeats(&script))
+        {
+            return Ok((queued, true));
+        }
+        let utterance = Arc::new(Utterance::new(script, self.common.roster.changes.clone()));
         match &utterance.script.room {
-            Some(room) if self.portal.exists(&self.config.current().settings) => {
+            room if self.common.notices.mute.reason(room.as_deref()).is_some() => {
+                self.conclude(&utterance, Ending::Muted)
+            }
+            Some(room) if self.portal.exists(&settings) => {
+                utterance.set_route("portal", None);
                 self.courier.take(self, room, utterance.clone())?;
             }
             _ => self.speak_here(&utterance)?,
         }
         self.history.record(utterance.clone());
-        Ok(utterance)
+        self.common.roster.changes.send_replace(());
+        Ok((utterance, false))
     }
 
     /// Queues `utterance` for this machine's speakers.
@@ -118,6 +156,7 @@ impl Voice {
         let method = backend.as_ref().map_or("unknown", |backend| backend.name());
         utterance.set_route(method, utterance.script.asked_voice.clone());
         if backend.is_some_and(|backend| backend.is_silent()) {
+            self.note_speaker(utterance);
             utterance.advance(State::Discarded);
             return Ok(());
         }
@@ -126,6 +165,10 @@ impl Voice {
 }
 
 impl Manner {
+    pub(super) fn speaker_name(&self) -> Option<&str> {
+        self.blank.speaker_name.as_deref()
+    }
+
     pub(super) fn script(&self, text: String) -> Result<Script> {
         let length = text.chars().count();
         ensure!(

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use agentwire_protocol::control;
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 
 use super::backend::{Backend, BackendVoice, same_language};
 use super::portal::Audience;
@@ -47,7 +47,12 @@ impl Voice {
     /// Those who listen to `caller` on the portal. A portal that can't be used has none.
     pub(super) async fn audience_of(&self, caller: &Caller) -> Option<Audience> {
         let room = caller.room().await.ok()??;
-        let audience = self.portal.audience(&self.config.current().settings, &room).await;
+        let settings = self.config.current().settings;
+        if self.backends.configured(&settings).is_err() {
+            // A backend that only the portal knows has its voices only there.
+            return self.portal.room(&settings, &room);
+        }
+        let audience = self.portal.audience(&settings, &room).await;
         audience.inspect_err(|error| self.unreported.note(&caller.id, format!("{error:#}"))).ok()?
     }
 
@@ -126,7 +131,7 @@ impl Voice {
         source: &str,
     ) -> Result<Option<BackendVoice>> {
         let Some(name) = named(name.as_deref()) else { return Ok(None) };
-        let found = backend.find_voice(name).await?;
+        let found = backend.find_voice(name).await.context("cannot list its voices")?;
         if found.is_none() {
             let (name, backend) = (spelling::excerpt(name), backend.name());
             let note = format!(

@@ -78,6 +78,7 @@ async fn deliver(voice: &Voice, room: &str, utterance: &Arc<Utterance>) -> Resul
                 }
             }
             utterance.set_route("portal", None);
+            voice.note_speaker(utterance);
             utterance.advance(State::Sent);
             return Ok(());
         }

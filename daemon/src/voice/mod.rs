@@ -6,16 +6,21 @@
 
 mod admission;
 mod audio;
+mod automatic;
 mod backend;
+mod board;
 mod casting;
-mod control;
+mod checkup;
+mod controls;
 mod courier;
+mod ending;
 mod history;
 mod language;
 mod listenable;
 mod output;
 mod portal;
 mod queue;
+mod requests;
 mod rooms;
 mod speaker;
 mod synthesis;
@@ -26,14 +31,15 @@ mod utterance;
 
 use std::sync::{Arc, Weak};
 
-use agentwire_protocol::Home;
-use agentwire_protocol::control::{Request, State};
+use agentwire_protocol::control::{Check, Request};
 use anyhow::Result;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use self::backend::Backends;
+use self::controls::Volume;
 use self::courier::Courier;
+use self::ending::Ending;
 use self::history::History;
 use self::output::Outputs;
 use self::portal::Portal;
@@ -44,15 +50,16 @@ use self::unreported::Unreported;
 use self::utterance::Utterance;
 use crate::caller::Caller;
 use crate::config::Config;
-use crate::process::Children;
-use crate::subsystem::{Replies, Shutdown, Subsystem};
+use crate::storage::StateFile;
+use crate::subsystem::{Common, Replies, Subsystem};
 use crate::tools::Tool;
 
 pub(crate) struct Voice {
     /// For handing to the tasks that it starts.
     this: Weak<Self>,
     config: Arc<Config>,
-    shutdown: Shutdown,
+    common: Arc<Common>,
+    volume: Arc<StateFile<Volume>>,
     backends: Backends,
     outputs: Outputs,
     portal: Portal,
@@ -67,18 +74,15 @@ pub(crate) struct Voice {
 }
 
 impl Voice {
-    pub(crate) fn new(
-        home: &Home,
-        config: Arc<Config>,
-        children: Children,
-        shutdown: Shutdown,
-    ) -> Arc<Self> {
-        Arc::new_cyclic(|this| Self {
+    pub(crate) fn new(common: &Arc<Common>) -> Arc<Self> {
+        let Common { home, children, .. } = &**common;
+        let voice = Arc::new_cyclic(|this: &Weak<Self>| Self {
             this: this.clone(),
-            config,
-            shutdown,
+            config: common.config.clone(),
+            common: common.clone(),
+            volume: StateFile::open(home.state().join("volume.json"), 1),
             backends: Backends::new(home, children.clone()),
-            outputs: Outputs::new(children),
+            outputs: Outputs::new(children.clone()),
             portal: Portal::new(home),
             courier: Courier::default(),
             rooms: Rooms::new(home),
@@ -87,29 +91,20 @@ impl Voice {
             history: History::default(),
             unreported: Unreported::default(),
             recording: Default::default(),
-        })
+        });
+        common.notices.supply(voice.this.clone());
+        voice
     }
 
     fn shared(&self) -> Arc<Self> {
         self.this.upgrade().expect("a voice that is in use is alive")
     }
 
-    /// Silences and drops the utterances that match, and says how many there were. An `error`
-    /// explains it to callers who didn't ask for this.
-    fn stop(&self, matches: impl Fn(&Utterance) -> bool, error: Option<&str>) -> usize {
-        let mut stopped = self.courier.waiting();
-        stopped.retain(|utterance| matches(utterance));
-        stopped.extend(self.speaker.remove(matches));
-        stopped.iter().for_each(|it| it.update(State::Stopped, error.map(String::from)));
-        stopped.len()
-    }
-
-    /// Ends `utterance`, and sees that its caller hears why.
-    fn fail(&self, utterance: &Utterance, error: &anyhow::Error) {
-        let error = format!("{error:#}");
-        tracing::warn!(utterance.id, room = ?utterance.script.room, "not spoken: {error}");
-        self.unreported.failure(&utterance.script.caller, utterance.id, &error);
-        utterance.update(State::Failed, Some(error));
+    /// Lets `agentwire jump` find whoever said `utterance`.
+    fn note_speaker(&self, utterance: &Utterance) {
+        if let Some(pane) = &utterance.script.pane {
+            self.common.roster.note_speaker(pane);
+        }
     }
 
     /// What `caller` has yet to hear of: faults in the settings, and in its earlier speech.
@@ -145,9 +140,15 @@ impl Subsystem for Voice {
             "output": self.outputs.describe(&settings.audio),
             "portal": portal,
             "queued": self.speaker.len() + self.courier.len(),
+            "muted": self.common.notices.mute.reason(None),
+            "paused": self.speaker.is_paused().then_some(true),
             "last_failure": self.history.last_failure(),
             "warnings": warnings,
         })
+    }
+
+    async fn checks(&self, caller: &Caller) -> Vec<Check> {
+        self.check_up(caller).await
     }
 
     async fn control(
@@ -156,10 +157,11 @@ impl Subsystem for Voice {
         caller: &Caller,
         replies: &Replies,
     ) -> Result<Option<Value>> {
-        control::handle(self, request, caller, replies).await
+        requests::handle(self, request, caller, replies).await
     }
 
-    async fn shut_down(&self, shutdown: &Shutdown) {
+    async fn shut_down(&self) {
+        let shutdown = &self.common.shutdown;
         let finish_queue = self.speaker.drain(|remaining| {
             tracing::info!(remaining, "finishing the queue before stopping");
             shutdown.remaining.send_replace(remaining);
@@ -168,8 +170,7 @@ impl Subsystem for Voice {
             self.courier.drain().await;
             finish_queue.await;
         };
-        if shutdown.cut.run_until_cancelled(finish_queue).await.is_none() {
-            self.stop(|_| true, Some("the daemon was stopped before this had been heard"));
-        }
+        shutdown.cut.run_until_cancelled(finish_queue).await;
+        self.end(|_| true, Ending::ByShutdown);
     }
 }

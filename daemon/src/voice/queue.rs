@@ -1,8 +1,10 @@
-//! Whose turn it is. Each caller's speech keeps its order, and callers take turns. No I/O.
+//! Whose turn it is. Each caller's speech keeps its order, and callers take turns. Urgent
+//! lines go before all that. No I/O.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use agentwire_protocol::control::Priority;
 use anyhow::{Result, ensure};
 
 use super::utterance::Utterance;
@@ -11,8 +13,10 @@ use crate::caller::CallerId;
 pub(super) const MAX_WAITING_PER_CALLER: usize = 200;
 pub(super) const MAX_WAITING: usize = 2000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Queue {
+    pub(super) is_paused: bool,
+    urgent: VecDeque<Arc<Utterance>>,
     current: Option<Arc<Utterance>>,
     /// One for each caller with something waiting, in the order of their turns.
     lanes: VecDeque<Lane>,
@@ -20,6 +24,7 @@ pub(super) struct Queue {
     last_caller: Option<CallerId>,
 }
 
+#[derive(Clone)]
 struct Lane {
     caller: CallerId,
     waiting: VecDeque<Arc<Utterance>>,
@@ -32,22 +37,45 @@ impl Queue {
     }
 
     fn waiting(&self) -> usize {
-        self.lanes.iter().map(|lane| lane.waiting.len()).sum()
+        self.lanes.iter().map(|lane| lane.waiting.len()).sum::<usize>() + self.urgent.len()
+    }
+
+    pub(super) fn has_urgent(&self) -> bool {
+        !self.urgent.is_empty()
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &Arc<Utterance>> {
+        self.current
+            .iter()
+            .chain(&self.urgent)
+            .chain(self.lanes.iter().flat_map(|lane| &lane.waiting))
+    }
+
+    /// The first `count` utterances, in the order that they would be heard.
+    pub(super) fn in_order(&self, count: usize) -> Vec<Arc<Utterance>> {
+        let mut future = Self { is_paused: false, ..self.clone() };
+        self.current
+            .clone()
+            .into_iter()
+            .chain(std::iter::from_fn(|| future.advance()))
+            .take(count)
+            .collect()
     }
 
     pub(super) fn push(&mut self, utterance: Arc<Utterance>) -> Result<()> {
         let total = self.waiting();
         ensure!(total < MAX_WAITING, "{total} utterances are already waiting; try again later");
         let caller = &utterance.script.caller;
-        match self.lanes.iter_mut().find(|lane| lane.caller == *caller) {
-            Some(lane) => {
-                ensure!(
-                    lane.waiting.len() < MAX_WAITING_PER_CALLER,
-                    "you already have {MAX_WAITING_PER_CALLER} utterances waiting; \
-                     let them be spoken, or drop them with stop_speaking"
-                );
-                lane.waiting.push_back(utterance);
-            }
+        let lane = self.lanes.iter_mut().find(|lane| lane.caller == *caller);
+        let urgent = self.urgent.iter().filter(|urgent| urgent.script.caller == *caller).count();
+        ensure!(
+            urgent + lane.as_ref().map_or(0, |lane| lane.waiting.len()) < MAX_WAITING_PER_CALLER,
+            "you already have {MAX_WAITING_PER_CALLER} utterances waiting; \
+             let them be spoken, or drop them with stop_speaking"
+        );
+        match lane {
+            _ if utterance.script.priority == Priority::Urgent => self.urgent.push_back(utterance),
+            Some(lane) => lane.waiting.push_back(utterance),
             None => {
                 self.lanes.push_back(Lane { caller: caller.clone(), waiting: [utterance].into() })
             }
@@ -55,14 +83,36 @@ impl Queue {
         Ok(())
     }
 
+    /// Returns the current utterance to the head of its class, to be finished later.
+    pub(super) fn put_back(&mut self) {
+        let Some(utterance) = self.current.take() else { return };
+        if utterance.script.priority == Priority::Urgent {
+            return self.urgent.push_front(utterance);
+        }
+        let caller = utterance.script.caller.clone();
+        let own = self
+            .lanes
+            .iter()
+            .position(|lane| lane.caller == caller)
+            .and_then(|at| self.lanes.remove(at));
+        let mut lane = own.unwrap_or(Lane { caller, waiting: VecDeque::new() });
+        lane.waiting.push_front(utterance);
+        self.lanes.push_front(lane);
+        self.last_caller = None;
+    }
+
     /// What [`Self::advance`] would give now.
     pub(super) fn up_next(&self) -> Option<&Arc<Utterance>> {
         let other = self.lanes.iter().find(|lane| Some(&lane.caller) != self.last_caller.as_ref());
-        other.or(self.lanes.front())?.waiting.front()
+        self.urgent.front().or_else(|| other.or(self.lanes.front())?.waiting.front())
     }
 
     /// Ends the current utterance's turn and begins the next one's.
     pub(super) fn advance(&mut self) -> Option<Arc<Utterance>> {
+        if self.is_paused || self.has_urgent() {
+            self.current = self.urgent.pop_front_if(|_| !self.is_paused);
+            return self.current.clone();
+        }
         let last_caller = self.last_caller.take();
         let spoke = self.lanes.iter().position(|lane| Some(&lane.caller) == last_caller.as_ref());
         if let Some(lane) = spoke.and_then(|index| self.lanes.remove(index)) {
@@ -77,9 +127,10 @@ impl Queue {
     /// Takes out the utterances that match, the current one included.
     pub(super) fn remove(&mut self, matches: impl Fn(&Utterance) -> bool) -> Vec<Arc<Utterance>> {
         let mut removed = Vec::from_iter(self.current.take_if(|current| matches(current)));
-        for lane in &mut self.lanes {
-            let (gone, kept): (VecDeque<_>, _) = lane.waiting.drain(..).partition(|it| matches(it));
-            lane.waiting = kept;
+        for waiting in self.lanes.iter_mut().map(|lane| &mut lane.waiting).chain([&mut self.urgent])
+        {
+            let (gone, kept): (VecDeque<_>, _) = waiting.drain(..).partition(|it| matches(it));
+            *waiting = kept;
             removed.extend(gone);
         }
         self.lanes.retain(|lane| !lane.waiting.is_empty());
@@ -91,7 +142,7 @@ impl Queue {
 mod tests {
     use super::*;
 
-    /// Runs steps such as `a1` (caller a sends a line), `-a` (it stops) and `.` (a turn passes).
+    /// Runs steps such as `a1` (caller a sends a line), `-a` (it stops), `<` (an interruption) and `.` (a turn passes).
     fn heard(steps: &str) -> String {
         let mut queue = Queue::default();
         let mut heard = Vec::new();
@@ -103,6 +154,7 @@ mod tests {
                     assert_eq!(foreseen, next.as_ref().map(|next| next.id));
                     heard.extend(next.map(|next| next.script.text.clone()));
                 }
+                ("<", _) => queue.put_back(),
                 ("-", caller) => {
                     drop(queue.remove(|it| it.script.caller == CallerId::named(caller)))
                 }
@@ -122,6 +174,12 @@ mod tests {
     fn newcomers_go_before_the_speakers_next_line() {
         assert_eq!(heard("a1 a2 . b1 c1"), "a1 b1 c1 a2");
         assert_eq!(heard("a1 . a2 b1"), "a1 b1 a2");
+    }
+
+    #[test]
+    fn urgent_lines_go_first_and_what_they_interrupt_goes_next() {
+        assert_eq!(heard("a1 a2 b1 . c1! a3!"), "a1 c1! a3! b1 a2");
+        assert_eq!(heard("a1 a2 b1 . c1! <"), "a1 c1! a1 b1 a2");
     }
 
     #[test]

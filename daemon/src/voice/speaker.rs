@@ -4,26 +4,31 @@ use std::convert::Infallible;
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
-use agentwire_protocol::control::State;
+use agentwire_protocol::control::{Priority, State};
 use anyhow::Result;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::Voice;
-use super::audio::Reel;
+use super::audio::{Reel, Trail};
 use super::queue::Queue;
 use super::synthesis::Synthesis;
-use super::utterance::Utterance;
+use super::utterance::{Origin, Utterance};
+use super::{Ending, Voice};
 use crate::tools::surviving_panic;
+
+/// After this much quiet, a wireless speaker may have gone to sleep.
+const DOZE: Duration = Duration::from_secs(3);
 
 pub(super) struct Speaker {
     queue: watch::Sender<Queue>,
+    last_heard: Mutex<Option<Arc<Utterance>>>,
     started: Once,
 }
 
 impl Default for Speaker {
     fn default() -> Self {
-        Self { queue: watch::Sender::default(), started: Once::new() }
+        Self { queue: watch::Sender::default(), last_heard: Mutex::default(), started: Once::new() }
     }
 }
 
@@ -32,9 +37,39 @@ impl Speaker {
         self.queue.borrow().len()
     }
 
+    pub(super) fn is_paused(&self) -> bool {
+        self.queue.borrow().is_paused
+    }
+
+    pub(super) fn set_paused(&self, is_paused: bool) {
+        self.change(|queue| queue.is_paused = is_paused);
+    }
+
+    /// The first `count` utterances, in the order that they would be heard.
+    pub(super) fn in_order(&self, count: usize) -> Vec<Arc<Utterance>> {
+        self.queue.borrow().in_order(count)
+    }
+
+    /// What is playing, or else would play next.
+    pub(super) fn foremost(&self) -> Option<Arc<Utterance>> {
+        self.in_order(1).pop()
+    }
+
+    pub(super) fn last_heard(&self) -> Option<Arc<Utterance>> {
+        self.last_heard.lock().clone()
+    }
+
+    pub(super) fn find(&self, matches: impl Fn(&Utterance) -> bool) -> Option<Arc<Utterance>> {
+        self.queue.borrow().all().find(|utterance| matches(utterance)).cloned()
+    }
+
     pub(super) fn enqueue(&self, voice: &Voice, utterance: &Arc<Utterance>) -> Result<()> {
-        self.started.call_once(|| drop(tokio::spawn(run(voice.shared()))));
-        if self.change(|queue| queue.push(utterance.clone()).map(|()| queue.len()))? > 1 {
+        self.started.call_once(|| drop(tokio::spawn(Worker::new(voice.shared()).run())));
+        let length = self.change(|queue| queue.push(utterance.clone()).map(|()| queue.len()))?;
+        if self.is_paused() {
+            utterance.add_reason("the user has paused speech".into());
+        }
+        if length > 1 || self.is_paused() {
             utterance.note_behind();
         }
         Ok(())
@@ -44,16 +79,20 @@ impl Speaker {
         self.change(|queue| queue.remove(matches))
     }
 
-    /// Waits until the queue is empty, reporting its length whenever that changes.
+    /// Waits until the queue is empty or paused, reporting its length whenever that changes.
     pub(super) async fn drain(&self, mut report: impl FnMut(usize)) {
         let mut reported = 0;
-        let is_empty = |queue: &Queue| {
+        let is_done = |queue: &Queue| {
             if std::mem::replace(&mut reported, queue.len()) != queue.len() {
                 report(queue.len());
             }
-            queue.len() == 0
+            queue.len() == 0 || queue.is_paused
         };
-        let _ = self.queue.subscribe().wait_for(is_empty).await;
+        self.until(is_done).await;
+    }
+
+    async fn until(&self, holds: impl FnMut(&Queue) -> bool) {
+        let _ = self.queue.subscribe().wait_for(holds).await;
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut Queue) -> T) -> T {
@@ -63,33 +102,96 @@ impl Speaker {
     }
 }
 
-async fn run(voice: Arc<Voice>) {
-    let mut changes = voice.speaker.queue.subscribe();
-    let mut prepared: Option<Synthesis> = None;
-    let mut quiet_since = None;
-    let mut last_heard: Option<Arc<Utterance>> = None;
-    loop {
-        let Some(utterance) = voice.speaker.change(Queue::advance) else {
-            prepared = None;
-            let _ = changes.wait_for(|queue| queue.len() > 0).await;
-            continue;
-        };
-        let mut synthesis = prepare(&voice, prepared.take(), &utterance, last_heard.as_deref());
-        let backend_is_free = synthesis.finished.clone().cancelled_owned();
-        let playing = play(&voice, &utterance, &mut synthesis.reel, &mut quiet_since);
+struct Worker {
+    voice: Arc<Voice>,
+    /// The sound of whatever is up next.
+    prepared: Option<Synthesis>,
+    /// The rest of each utterance that a pause or an urgent line has interrupted.
+    interrupted: Vec<Synthesis>,
+    quiet_since: Option<Instant>,
+}
+
+impl Worker {
+    fn new(voice: Arc<Voice>) -> Self {
+        Self { voice, prepared: None, interrupted: Vec::new(), quiet_since: None }
+    }
+
+    async fn run(mut self) {
+        let mut changes = self.voice.speaker.queue.subscribe();
+        loop {
+            self.interrupted.retain(|rest| !rest.utterance.state().is_final());
+            let next = self.voice.speaker.change(Queue::advance);
+            changes.mark_unchanged();
+            match next {
+                Some(utterance) => self.take_turn(utterance).await,
+                None => {
+                    self.prepared = None;
+                    let _ = changes.changed().await;
+                }
+            }
+        }
+    }
+
+    async fn take_turn(&mut self, utterance: Arc<Utterance>) {
+        let voice = &self.voice;
+        let is_muted = voice.common.notices.mute.reason(utterance.script.room.as_deref()).is_some();
+        if utterance.has_expired(&voice.config.current().settings) {
+            return voice.conclude(&utterance, Ending::Expired);
+        } else if is_muted && utterance.script.origin != Origin::Repeat {
+            return voice.conclude(&utterance, Ending::Muted);
+        }
+        let rest = self.interrupted.extract_if(.., |rest| rest.utterance.id == utterance.id).next();
+        let mut synthesis = rest.unwrap_or_else(|| {
+            prepare(voice, self.prepared.take(), &utterance, voice.speaker.last_heard().as_deref())
+        });
+        let (backend_is_free, trail) =
+            (synthesis.finished.clone().cancelled_owned(), synthesis.reel.trail());
+        let playing = play(voice, &utterance, &mut synthesis.reel, &mut self.quiet_since);
         let outcome = tokio::select! {
             biased;
-            () = utterance.reaches(State::is_final) => Ok(()),
-            outcome = surviving_panic(playing) => outcome,
-            never = prepare_next(&voice, &utterance, backend_is_free, &mut prepared) => match never {},
+            () = utterance.reaches(State::is_final) => return,
+            outcome = surviving_panic(playing) => Some(outcome),
+            () = interruption(&voice.speaker, &utterance, &trail) => None,
+            never = prepare_next(voice, &utterance, backend_is_free, &mut self.prepared) => match never {},
         };
         match outcome {
-            Ok(()) => utterance.advance(State::Spoken),
-            Err(error) => voice.fail(&utterance, &error),
+            Some(Ok(())) => {
+                voice.note_heard(&utterance);
+                utterance.advance(State::Spoken);
+            }
+            Some(Err(error)) => voice.fail(&utterance, &error),
+            None => {
+                synthesis.reel.rewind_to_sentence();
+                self.interrupted.push(synthesis);
+                self.quiet_since = Some(Instant::now());
+                voice.speaker.change(Queue::put_back);
+                utterance.advance(State::Queued);
+            }
         }
-        if utterance.was_heard() {
-            last_heard = Some(utterance);
+    }
+}
+
+impl Voice {
+    fn note_heard(&self, utterance: &Arc<Utterance>) {
+        *self.speaker.last_heard.lock() = Some(utterance.clone());
+        self.note_speaker(utterance);
+    }
+}
+
+/// Waits for a pause, or for the end of a sentence with an urgent line waiting.
+async fn interruption(speaker: &Speaker, playing: &Utterance, trail: &Trail) {
+    let make_way = async {
+        loop {
+            speaker.until(Queue::has_urgent).await;
+            trail.between_sentences().await;
+            if speaker.queue.borrow().has_urgent() {
+                return;
+            }
         }
+    };
+    tokio::select! {
+        () = speaker.until(|queue| queue.is_paused) => {}
+        () = make_way, if playing.script.priority != Priority::Urgent => {}
     }
 }
 
@@ -97,17 +199,28 @@ async fn run(voice: Arc<Voice>) {
 /// either end counts towards the pause, so that it is the same whichever backend speaks.
 async fn play(
     voice: &Voice,
-    utterance: &Utterance,
+    utterance: &Arc<Utterance>,
     reel: &mut Reel,
     quiet_since: &mut Option<Instant>,
 ) -> Result<()> {
     let leading_silence = reel.peek().await?.leading_silence();
     let settings = voice.config.current().settings;
-    if let Some(since) = quiet_since.take() {
+    let since = quiet_since.take();
+    if let Some(since) = since {
         let pause = Duration::from_millis(settings.audio.pause_ms).saturating_sub(leading_silence);
         tokio::time::sleep_until(since + pause).await;
     }
-    voice.outputs.play(&settings.audio, reel, || utterance.advance(State::Speaking)).await?;
+    if since.is_none_or(|since| since.elapsed() > DOZE) {
+        reel.lead_in(Duration::from_millis(settings.audio.lead_in_ms));
+    }
+    reel.set_volume(voice.volume.read(|volume| volume.percent));
+    let started = || {
+        if utterance.state() == State::Queued {
+            voice.note_heard(utterance);
+            utterance.advance(State::Speaking);
+        }
+    };
+    voice.outputs.play(&settings.audio, reel, started).await?;
     *quiet_since = Instant::now().checked_sub(reel.trailing_silence());
     Ok(())
 }
@@ -124,6 +237,8 @@ async fn prepare_next(
     let mut changes = voice.speaker.queue.subscribe();
     loop {
         let next = changes.borrow_and_update().up_next().cloned();
+        // The sound of an interrupted utterance has been made already.
+        let next = next.filter(|next| !next.was_begun());
         *prepared = next.map(|next| prepare(voice, prepared.take(), &next, Some(current)));
         let _ = changes.changed().await;
     }
@@ -136,9 +251,10 @@ fn prepare(
     utterance: &Arc<Utterance>,
     previous: Option<&Utterance>,
 ) -> Synthesis {
-    let name = &utterance.script.speaker_name;
+    let script = &utterance.script;
     let announced = voice.config.current().settings.tts.announce
-        && previous.is_none_or(|previous| previous.script.speaker_name != *name);
+        && !script.names_its_speaker()
+        && previous.is_none_or(|previous| previous.script.speaker_name != script.speaker_name);
     let ready =
         ready.filter(|ready| ready.utterance.id == utterance.id && ready.announced == announced);
     ready.unwrap_or_else(|| Synthesis::start(voice.clone(), utterance.clone(), announced))

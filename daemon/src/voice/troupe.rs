@@ -39,6 +39,10 @@ impl Troupe {
         Self { file: StateFile::open(path, 1), heard: Mutex::default() }
     }
 
+    pub(super) fn last_voice(&self, room: &str) -> Option<String> {
+        self.heard.lock().get(room).map(|(voice, _)| voice.clone())
+    }
+
     pub(super) fn note_heard(&self, room: &str, voice: &str) {
         let mut heard = self.heard.lock();
         heard.retain(|_, (_, when)| when.elapsed() < ACTIVE);
@@ -47,7 +51,8 @@ impl Troupe {
         }
     }
 
-    /// A room keeps its voice unless an active room has it too and another is free.
+    /// A room keeps its voice unless an active room has it too and another is free. Of two that
+    /// were given the same voice, it is the later that moves.
     pub(super) fn voice_for(
         &self,
         room: &str,
@@ -61,7 +66,7 @@ impl Troupe {
             others.filter(|(_, (theirs, _))| *theirs == voice.name).count()
         };
         let is_ours = |part: &Part| part.backend == backend && part.room == room;
-        let (kept, best) = self.file.read(|Parts { parts }| {
+        let (kept, had_it_first, best) = self.file.read(|Parts { parts }| {
             let remembered = parts.iter().find(|part| is_ours(part));
             let kept =
                 remembered.and_then(|part| palette.iter().find(|voice| voice.name == part.voice));
@@ -71,10 +76,20 @@ impl Troupe {
                     .filter(|part| part.backend == backend && part.voice == voice.name)
                     .count()
             };
-            (kept, palette.iter().min_by_key(|voice| (active_users(voice), owners(voice))))
+            let first_owner = kept.and_then(|kept| {
+                parts.iter().find(|part| part.backend == backend && part.voice == kept.name)
+            });
+            let is_shared = kept.is_some_and(|kept| owners(kept) > 1);
+            (
+                kept,
+                is_shared && first_owner.is_some_and(is_ours),
+                palette.iter().min_by_key(|voice| (active_users(voice), owners(voice))),
+            )
         });
         let best = best?;
-        if let Some(kept) = kept.filter(|kept| active_users(kept) == 0 || active_users(best) > 0) {
+        if let Some(kept) =
+            kept.filter(|kept| had_it_first || active_users(kept) == 0 || active_users(best) > 0)
+        {
             return Some(kept.clone());
         }
         self.file.change_soon(|Parts { parts }| {

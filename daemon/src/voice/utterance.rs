@@ -1,11 +1,18 @@
 //! One piece of text, from its arrival until it leaves the history.
 
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant, SystemTime};
 
-use agentwire_protocol::control::{HistoryEntry, Receipt, State};
+use agentwire_protocol::control::{HistoryEntry, Priority, Receipt, State};
 use tokio::sync::watch;
 
 use crate::caller::CallerId;
+use crate::config::Settings;
+use crate::notices::Kind;
+use crate::tmux::Pane;
+
+/// Speech that has waited through a longer sleep of the machine than this is old news.
+const LONGEST_NAP: Duration = Duration::from_secs(60);
 
 /// What is to be said, and how. It never changes once it is accepted.
 #[derive(Clone)]
@@ -24,12 +31,44 @@ pub(super) struct Script {
     pub(super) stored_voice: Option<String>,
     /// Words per minute.
     pub(super) rate: Option<f64>,
+    pub(super) priority: Priority,
+    pub(super) origin: Origin,
+    pub(super) pane: Option<Pane>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    Call,
+    /// With how long it may wait.
+    Notice(Kind, Duration),
+    /// The user asked to hear it again, so no mute applies.
+    Repeat,
+}
+
+impl Script {
+    pub(super) fn is_automatic(&self) -> bool {
+        matches!(self.origin, Origin::Notice(..))
+    }
+
+    pub(super) fn names_its_speaker(&self) -> bool {
+        self.speaker_name
+            .as_ref()
+            .is_some_and(|name| self.origin != Origin::Call && self.spoken.starts_with(name))
+    }
+
+    pub(super) fn repeats(&self, other: &Self) -> bool {
+        (&self.caller, &self.spoken, &self.asked_voice, self.rate, self.priority)
+            == (&other.caller, &other.spoken, &other.asked_voice, other.rate, other.priority)
+    }
 }
 
 pub(super) struct Utterance {
     pub(super) id: u64,
     pub(super) script: Script,
     progress: watch::Sender<Progress>,
+    /// By two clocks, of which only the first runs while the machine sleeps.
+    arrived: (SystemTime, Instant),
+    watchers: watch::Sender<()>,
 }
 
 struct Progress {
@@ -38,37 +77,51 @@ struct Progress {
     voice: Option<String>,
     error: Option<String>,
     announced: bool,
-    was_heard: bool,
+    was_begun: bool,
     /// Whether it was queued behind other speech.
     is_behind: bool,
     reason: Option<String>,
 }
 
 impl Utterance {
-    /// `method` is the route that it is expected to take.
-    pub(super) fn new(script: Script, method: &'static str) -> Self {
+    pub(super) fn new(script: Script, watchers: watch::Sender<()>) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let voice = script.asked_voice.clone();
         let progress = watch::Sender::new(Progress {
             state: State::Queued,
-            method,
+            method: "none",
             voice,
             error: None,
             announced: false,
-            was_heard: false,
+            was_begun: false,
             is_behind: false,
             reason: None,
         });
-        Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), script, progress }
+        Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            script,
+            progress,
+            arrived: (SystemTime::now(), Instant::now()),
+            watchers,
+        }
     }
 
     pub(super) fn state(&self) -> State {
         self.progress.borrow().state
     }
 
-    /// Whether any of it has been played.
-    pub(super) fn was_heard(&self) -> bool {
-        self.progress.borrow().was_heard
+    pub(super) fn has_expired(&self, settings: &Settings) -> bool {
+        let limit = match self.script.origin {
+            Origin::Notice(_, limit) => limit,
+            _ => Duration::from_secs(settings.queue.expire_after),
+        };
+        let waited = self.arrived.0.elapsed().unwrap_or_default();
+        waited > limit || waited.saturating_sub(self.arrived.1.elapsed()) > LONGEST_NAP
+    }
+
+    /// Whether it has had a turn, and was interrupted.
+    pub(super) fn was_begun(&self) -> bool {
+        self.progress.borrow().was_begun
     }
 
     pub(super) fn set_announced(&self, announced: bool) {
@@ -118,10 +171,11 @@ impl Utterance {
             let open = !progress.state.is_final();
             if open {
                 (progress.state, progress.error) = (state, error);
-                progress.was_heard |= matches!(state, State::Speaking | State::Spoken);
+                progress.was_begun = true;
             }
             open
         });
+        self.watchers.send_replace(());
     }
 
     pub(super) async fn reaches(&self, wanted: impl Fn(State) -> bool) {
@@ -139,6 +193,7 @@ impl Utterance {
             room: self.script.room.clone(),
             reason: progress.reason.clone(),
             error: progress.error.clone(),
+            merged: false,
             warnings: Vec::new(),
         }
     }
@@ -163,7 +218,29 @@ impl Utterance {
             asked_voice: None,
             stored_voice: None,
             rate: None,
+            priority: if text.ends_with('!') { Priority::Urgent } else { Priority::Normal },
+            origin: Origin::Call,
+            pane: None,
         };
-        Self::new(script, "none").into()
+        Self::new(script, Default::default()).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_backlog_expires_if_the_machine_slept_but_not_if_it_was_only_long() {
+        let has_expired = |waited: u64, awake: u64| {
+            let mut utterance = std::sync::Arc::into_inner(Utterance::sample("a", "x")).unwrap();
+            utterance.arrived.0 -= Duration::from_secs(waited);
+            utterance.arrived.1 -= Duration::from_secs(awake);
+            utterance.has_expired(&Settings::default())
+        };
+        assert_eq!(
+            [has_expired(90, 90), has_expired(90, 5), has_expired(4000, 4000)],
+            [false, true, true]
+        );
     }
 }

@@ -15,11 +15,14 @@ use nix::libc::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook_tokio::Signals;
 
 use self::startup::{Claim, Starter};
+use crate::attention::Attention;
 use crate::config::Config;
 use crate::listeners::{Daemon, Socket};
+use crate::notices::Notices;
 use crate::process::Children;
+use crate::roster::Roster;
 use crate::storage::DaemonLock;
-use crate::subsystem::{Shutdown, Subsystem};
+use crate::subsystem::{Common, Shutdown, Subsystem};
 use crate::voice::Voice;
 
 /// The longest that a stopping daemon works on its queue.
@@ -78,15 +81,20 @@ async fn serve(home: &Home, lock: DaemonLock, starter: &mut Starter) -> Result<S
     let children = Children::new(home);
     children.reap_orphans();
     let config = Arc::new(Config::open(home)?);
-    let shutdown = Shutdown::default();
+    let notices = Notices::new(home, config.clone());
+    let (roster, shutdown) = (Roster::default(), Shutdown::default());
+    let common =
+        Arc::new(Common { home: home.clone(), config, children, roster, notices, shutdown });
     let subsystems: Vec<Arc<dyn Subsystem>> =
-        vec![Voice::new(home, config.clone(), children.clone(), shutdown.clone())];
-    let daemon = Arc::new(Daemon::new(subsystems, config, children, shutdown));
+        vec![Voice::new(&common), Arc::new(Attention(common.clone()))];
+    let daemon = Arc::new(Daemon::new(subsystems, common));
 
     let mut socket = Socket::open(home, lock)?;
     tracing::info!("AgentWire {VERSION} is listening, as process {}", std::process::id());
     starter.ready();
-    tokio::spawn(obey_signals(signals, daemon.shutdown.clone()));
+    // This does nothing unless systemd is the starter.
+    let _ = sd_notify::notify(&[sd_notify::NotifyState::Ready]);
+    tokio::spawn(obey_signals(signals, daemon.common.shutdown.clone()));
     tokio::select! {
         never = socket.serve(&daemon) => match never {},
         () = wind_down(&daemon) => Ok(socket),
@@ -105,7 +113,7 @@ async fn obey_signals(mut signals: Signals, shutdown: Shutdown) {
 }
 
 async fn wind_down(daemon: &Daemon) {
-    let shutdown = &daemon.shutdown;
+    let shutdown = &daemon.common.shutdown;
     shutdown.begun.cancelled().await;
     let cut = shutdown.cut.clone();
     tokio::spawn(async move {
@@ -113,7 +121,7 @@ async fn wind_down(daemon: &Daemon) {
         tracing::warn!("the queue did not finish within {DRAIN_LIMIT:?}");
         cut.cancel();
     });
-    futures::future::join_all(daemon.subsystems.iter().map(|it| it.shut_down(shutdown))).await;
+    futures::future::join_all(daemon.subsystems.iter().map(|it| it.shut_down())).await;
     daemon.answers_owed.close();
     let _ = tokio::time::timeout(FAREWELL_LIMIT, daemon.answers_owed.wait()).await;
 }

@@ -3,6 +3,7 @@
 mod reel;
 #[cfg(any(target_os = "macos", test))]
 pub(super) mod resample;
+mod trail;
 pub(super) mod wav;
 
 use std::time::Duration;
@@ -10,6 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 pub(super) use reel::Reel;
 use tokio::sync::mpsc;
+pub(super) use trail::Trail;
 
 /// Samples below this, about -48 dB, count as silence.
 const SILENCE: u16 = 128;

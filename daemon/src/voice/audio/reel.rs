@@ -7,12 +7,14 @@ use anyhow::{Context, Result, ensure};
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 
-use super::Chunk;
+use super::{Chunk, Trail};
 
 pub(in crate::voice) struct Reel {
     incoming: mpsc::Receiver<Result<Chunk>>,
     /// Comes before `incoming`.
     held: VecDeque<Chunk>,
+    trail: Trail,
+    percent: u8,
     rate: Option<u32>,
     trailing_silence: Duration,
     /// When all that has been read would have played. It is unset while the backend is awaited.
@@ -21,8 +23,42 @@ pub(in crate::voice) struct Reel {
 
 impl Reel {
     pub(in crate::voice) fn new(incoming: mpsc::Receiver<Result<Chunk>>) -> Self {
-        let (held, due) = Default::default();
-        Self { incoming, held, rate: None, trailing_silence: Duration::ZERO, due }
+        let (held, trail, due) = Default::default();
+        Self {
+            incoming,
+            held,
+            trail,
+            percent: 100,
+            rate: None,
+            trailing_silence: Duration::ZERO,
+            due,
+        }
+    }
+
+    /// A moment of nothing, for trying an output.
+    pub(in crate::voice) fn of_silence() -> Self {
+        let held = [Chunk { rate: 22050, samples: vec![0; 2205] }].into();
+        Self { held, ..Self::new(mpsc::channel(1).1) }
+    }
+
+    pub(in crate::voice) fn trail(&self) -> Trail {
+        self.trail.clone()
+    }
+
+    pub(in crate::voice) fn set_volume(&mut self, percent: u8) {
+        self.percent = percent;
+    }
+
+    /// Puts a faint hiss before the next chunk. Some speakers don't wake for pure silence.
+    pub(in crate::voice) fn lead_in(&mut self, length: Duration) {
+        let Some(rate) = self.rate else { return };
+        let count = (length.as_secs_f64() * f64::from(rate)) as u32;
+        let hiss: Vec<_> = (0..count)
+            .map(|at| (at.wrapping_mul(at).wrapping_mul(2_654_435_761) >> 29) as i16 - 4)
+            .collect();
+        self.put_back(
+            hiss.chunks(rate as usize / 10).map(|it| Chunk { rate, samples: it.into() }).collect(),
+        );
     }
 
     /// The chunk that comes next, which must exist.
@@ -44,11 +80,26 @@ impl Reel {
         let start = due.map_or(Instant::now(), |due| due.max(Instant::now()));
         self.due
             .send_replace(Some(start + chunk.as_ref().map(Chunk::duration).unwrap_or_default()));
-        Ok(chunk)
+        Ok(chunk.map(|mut chunk| {
+            self.trail.push(start, chunk.clone());
+            for sample in &mut chunk.samples {
+                *sample = (i32::from(*sample) * i32::from(self.percent) / 100) as i16;
+            }
+            chunk
+        }))
     }
 
-    /// Takes back chunks that were read but not heard.
-    pub(in crate::voice) fn put_back(&mut self, chunks: Vec<Chunk>) {
+    /// Takes back everything that was read, none of which was heard.
+    pub(in crate::voice) fn rewind(&mut self) {
+        self.put_back(self.trail.take_all());
+    }
+
+    /// Goes back to the start of the sentence that was being heard.
+    pub(in crate::voice) fn rewind_to_sentence(&mut self) {
+        self.put_back(self.trail.take_from_sentence(Instant::now()));
+    }
+
+    fn put_back(&mut self, chunks: Vec<Chunk>) {
         chunks.into_iter().rev().for_each(|chunk| self.held.push_front(chunk));
         self.due.send_replace(Some(Instant::now()));
     }

@@ -56,7 +56,8 @@ impl Backend for Chatterbox {
     }
 
     async fn find_voice(&self, name: &str) -> Result<Option<BackendVoice>> {
-        Ok(service::find_in(&self.listing(Some(name)).await?, name))
+        // A server that can't list its voices is left to judge the name, or to show that it is down.
+        Ok(service::find_in(&self.listing(Some(name)).await.unwrap_or_default(), name))
     }
 
     /// The built-in voice has no name: it is chosen by leaving `voice` out.

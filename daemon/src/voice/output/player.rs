@@ -58,7 +58,7 @@ pub(super) async fn play(
         };
     let _discarding = child.discard_output();
     let (is_playing, written) = (AtomicBool::new(false), AtomicUsize::new(0));
-    let (mut unheard, mut is_all_written) = (Vec::new(), false);
+    let mut is_all_written = false;
     let feed = async {
         let mut bytes = wav::stream_header(rate);
         loop {
@@ -68,7 +68,6 @@ pub(super) async fn play(
             }
             let Some(chunk) = reel.next().await? else { break };
             bytes = chunk.to_bytes();
-            unheard.extend((!is_playing.load(Relaxed)).then_some(chunk));
         }
         is_all_written = true;
         drop(writer);
@@ -95,7 +94,7 @@ pub(super) async fn play(
     if is_playing.into_inner() {
         return Err(fault);
     }
-    reel.put_back(unheard);
+    reel.rewind();
     Ok(Attempt::Unavailable(fault))
 }
 

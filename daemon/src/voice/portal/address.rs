@@ -51,6 +51,10 @@ impl Address {
             Some(token) => Some(token.trim().to_owned()).filter(|token| !token.is_empty()),
             None => first_line(&home.portal_token())?,
         };
+        anyhow::ensure!(
+            token.as_ref().is_none_or(|token| token.bytes().all(|byte| byte.is_ascii_graphic())),
+            "the portal's token holds a space or a curly quote; paste it again"
+        );
         let certificate = file(&portal.cert)
             .or(file(&server.ssl.cert))
             .unwrap_or_else(|| home.portal_certificate());

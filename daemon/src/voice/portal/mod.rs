@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agentwire_protocol::Home;
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use parking_lot::Mutex;
 use reqwest::{Client, Url};
 pub(super) use routes::Audience;
@@ -27,7 +27,7 @@ const CHECK_PATIENCE: Duration = Duration::from_secs(1);
 /// How long the background check on a hung portal waits, with nobody waiting on it.
 const RECHECK_PATIENCE: Duration = Duration::from_secs(30);
 /// A portal that passes the check and then hangs on speech is left alone for this long.
-const RESPITE: Duration = Duration::from_secs(30);
+const RESPITE: Duration = Duration::from_secs(300);
 
 pub(super) struct Portal {
     home: Home,
@@ -40,8 +40,8 @@ struct Link {
     key: (Url, Trust),
     client: Client,
     refused: Refused,
-    /// Set while the portal is hung. The task gives `true` once it has answered again.
-    recheck: Mutex<Option<AbortOnDropHandle<bool>>>,
+    /// Runs while the portal is hung, and ends once it has answered again.
+    recheck: Mutex<Option<AbortOnDropHandle<()>>>,
 }
 
 impl Portal {
@@ -73,7 +73,7 @@ impl Portal {
         }
         let ask = async {
             let (link, routes) = self.connect(settings)?;
-            link.skip_if_hung(&routes, room)?;
+            link.skip_if_hung()?;
             routes.clone().audience(room, CHECK_PATIENCE).await.inspect_err(|error| {
                 if error.is::<Hung>() {
                     link.start_recheck(routes, room, Duration::ZERO);
@@ -81,6 +81,12 @@ impl Portal {
             })
         };
         self.noting_fault(ask.await)
+    }
+
+    /// The room's place on the portal, whether or not anyone listens.
+    pub(super) fn room(&self, settings: &Settings, room: &str) -> Option<Audience> {
+        let (_, routes) = self.exists(settings).then(|| self.connect(settings))?.ok()?;
+        Some(routes.room(room))
     }
 
     /// Gives `false` if nobody listens.
@@ -91,7 +97,10 @@ impl Portal {
             let (link, routes) = self.connect(settings)?;
             link.start_recheck(routes, room, RESPITE);
         }
-        self.noting_fault(said.map(|()| true))
+        self.noting_fault(said.map(|()| true).map_err(|error| match error.is::<Hung>() {
+            true => anyhow::anyhow!("{error:#}, so this is spoken here and may be heard there too"),
+            false => error,
+        }))
     }
 
     fn noting_fault<T>(&self, outcome: Result<T>) -> Result<T> {
@@ -126,30 +135,27 @@ impl Portal {
 
 impl Link {
     /// Speech waits on a hung portal only once. After that, it is checked in the background.
-    fn skip_if_hung(&self, routes: &Routes, room: &str) -> Result<()> {
-        let answered = match self.recheck.lock().as_mut() {
-            None => return Ok(()),
-            Some(recheck) => futures::FutureExt::now_or_never(recheck),
-        };
-        match answered {
-            Some(Ok(true)) => {
-                self.recheck.lock().take();
-                return Ok(());
-            }
-            Some(_) => self.start_recheck(routes.clone(), room, Duration::ZERO),
-            None => {}
-        }
-        bail!(
+    fn skip_if_hung(&self) -> Result<()> {
+        ensure!(
+            self.recheck.lock().as_ref().is_none_or(|recheck| recheck.is_finished()),
             "the portal at {} is not answering, so it is passed over until it does",
-            web::origin(&routes.url)
-        )
+            web::origin(&self.key.0)
+        );
+        Ok(())
     }
 
     fn start_recheck(&self, routes: Routes, room: &str, delay: Duration) {
         let room = room.to_owned();
         let recheck = tokio::spawn(async move {
             tokio::time::sleep(delay).await;
-            !routes.audience(&room, RECHECK_PATIENCE).await.is_err_and(|error| error.is::<Hung>())
+            while routes
+                .clone()
+                .audience(&room, RECHECK_PATIENCE)
+                .await
+                .is_err_and(|error| error.is::<Hung>())
+            {
+                tokio::time::sleep(CHECK_PATIENCE).await;
+            }
         });
         *self.recheck.lock() = Some(AbortOnDropHandle::new(recheck));
     }

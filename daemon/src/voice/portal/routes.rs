@@ -59,7 +59,11 @@ impl Routes {
                 None => is_first_generation = true,
             }
         }
-        Ok(Some(Audience { routes: self, room: room.into(), is_first_generation }))
+        Ok(Some(Audience { is_first_generation, ..self.room(room) }))
+    }
+
+    pub(super) fn room(self, room: &str) -> Audience {
+        Audience { routes: self, room: room.into(), is_first_generation: false }
     }
 
     fn origin(&self) -> String {
@@ -99,6 +103,9 @@ impl Routes {
                 "the portal at {} {} token; put its token in portal.token, or in server.auth_token",
                 self.origin(),
                 if self.token.is_some() { "rejected the" } else { "needs a" }
+            ),
+            (StatusCode::TOO_MANY_REQUESTS, _) => bail!(
+                "the portal has had too many wrong tokens; check portal.token, then wait a little"
             ),
             (_, Some(error)) => bail!("the portal said {:?}", excerpt(error)),
             (StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED, _) => Ok(None),
@@ -142,7 +149,9 @@ impl Audience {
 
     pub(in crate::voice) async fn voices(&self) -> Result<Vec<BackendVoice>> {
         let answer = self.routes.call(&["api", "voices"], None, SLOW_PATIENCE).await?;
-        Ok(parse_voices(&answer.unwrap_or_default()))
+        Ok(parse_voices(&answer.with_context(|| {
+            format!("{} is not a portal; check its address", self.routes.origin())
+        })?))
     }
 
     pub(in crate::voice) async fn set_voice(&self, voice: &str) -> Result<()> {

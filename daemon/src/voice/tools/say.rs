@@ -1,3 +1,4 @@
+use agentwire_protocol::control::Speech;
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -6,6 +7,7 @@ use serde_json::{Value, json};
 use super::VoiceTool;
 use crate::caller::Caller;
 use crate::voice::Voice;
+use crate::voice::admission::Repeats;
 use crate::voice::queue::MAX_WAITING_PER_CALLER;
 
 #[derive(Deserialize, JsonSchema)]
@@ -23,29 +25,36 @@ impl VoiceTool for Say {
     const DESCRIPTION: &str = "Queue several phrases to be said aloud in order. Returns at once.";
 
     async fn call(self, voice: &Voice, caller: &Caller) -> Result<Value> {
-        let turn = caller.turn().await;
+        let _turn = caller.turn().await;
         let total = self.phrases.len();
         ensure!(
             (1..=MAX_WAITING_PER_CALLER).contains(&total),
             "`phrases` must hold from 1 to {MAX_WAITING_PER_CALLER} phrases, not {total}"
         );
-        let manner = voice.manner(caller, self.voice, self.rate).await?;
-        let (mut method, mut errors) = (None, Vec::new());
+        let manner = voice
+            .manner(caller, &Speech { voice: self.voice, rate: self.rate, ..Speech::default() })
+            .await?;
+        let (mut last, mut errors) = (None, Vec::new());
         for (phrase, number) in self.phrases.into_iter().zip(1..) {
-            match manner.script(phrase).and_then(|script| voice.admit(&turn, script)) {
-                Ok(utterance) => method = Some(utterance.receipt().method),
+            match manner.script(phrase).and_then(|script| voice.admit(script, Repeats::Keep)) {
+                Ok((utterance, _)) => last = Some(utterance.receipt()),
                 Err(error) => errors.push(format!("phrase {number}: {error:#}")),
             }
         }
+        if last.is_some() {
+            voice.note_own_speech(caller);
+        }
+        let held_back =
+            last.as_ref().and_then(|last| last.reason.as_ref()).map(|why| format!(", but {why}"));
         let queued = total - errors.len();
         Ok(json!({
             "success": queued > 0,
-            "message": format!("queued {queued} of {total}"),
+            "message": format!("queued {queued} of {total}{}", held_back.unwrap_or_default()),
             "queued_count": queued,
             "total_phrases": total,
             "errors": errors,
             // Whether the portal takes them is not known yet.
-            "method": method.filter(|method| method != "portal"),
+            "method": last.map(|last| last.method).filter(|method| method != "portal"),
         }))
     }
 }

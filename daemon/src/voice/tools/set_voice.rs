@@ -43,7 +43,12 @@ impl VoiceTool for SetVoice {
                 .rooms
                 .set_voice(&voice.config.current().settings, room.clone(), chosen.clone())
                 .await?;
-            "stored for this room"
+            match voice.portal.exists(&voice.config.current().settings) {
+                true => {
+                    "stored for this room's speech on this machine; nobody listens on the portal, so its voice there is unchanged"
+                }
+                false => "stored for this room",
+            }
         } else {
             caller.voice.lock().clone_from(&chosen);
             "there is no room outside tmux, so this lasts only while this caller stays connected"

@@ -1,4 +1,4 @@
-use agentwire_protocol::control::Speech;
+use agentwire_protocol::control::{Priority, Speech};
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -19,6 +19,9 @@ pub(super) struct Speak {
     rate: Option<f64>,
     /// Return only once it has been heard.
     wait: Option<bool>,
+    /// "urgent" goes ahead of other speech. Use it only when you are blocked.
+    #[schemars(with = "Option<String>", extend("enum" = ["normal", "urgent"]))]
+    priority: Option<Priority>,
 }
 
 impl VoiceTool for Speak {
@@ -27,8 +30,13 @@ impl VoiceTool for Speak {
         queued. The result is a delivery receipt, never the user's reply.";
 
     async fn call(self, voice: &Voice, caller: &Caller) -> Result<Value> {
-        let speech =
-            Speech { text: self.text, voice: self.voice, rate: self.rate, unannounced: false };
+        let speech = Speech {
+            text: self.text,
+            voice: self.voice,
+            rate: self.rate,
+            unannounced: false,
+            priority: self.priority.unwrap_or_default(),
+        };
         let answer = if self.wait == Some(true) { Answer::WhenHeard } else { Answer::Promptly };
         Ok(json!(voice.speak(caller, speech, answer).await?))
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::VoiceTool;
 use crate::caller::Caller;
-use crate::voice::Voice;
+use crate::voice::{Ending, Voice};
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct StopSpeaking {}
@@ -16,7 +16,7 @@ impl VoiceTool for StopSpeaking {
 
     async fn call(self, voice: &Voice, caller: &Caller) -> Result<Value> {
         let _turn = caller.turn().await;
-        let stopped = voice.stop(|utterance| utterance.script.caller == caller.id, None);
+        let stopped = voice.end(|utterance| utterance.script.caller == caller.id, Ending::ByCaller);
         Ok(json!({"success": true, "stopped": stopped}))
     }
 }

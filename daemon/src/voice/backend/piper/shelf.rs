@@ -65,7 +65,7 @@ impl Shelf {
         });
         loaded.await?.map_err(|error| {
             anyhow!(
-                "cannot load {} ({error:#}); it may be cut short or damaged, so add it again \
+                "cannot load {} ({error}); it may be cut short or damaged, so add it again \
                  with `agentwire voices add {}`",
                 voice.model.display(),
                 voice.name

@@ -132,7 +132,19 @@ impl Service {
     pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let mut backoff = BACKOFF.into_iter();
         loop {
-            let sent = request.try_clone().context("a request's body is in memory")?.send().await;
+            let send = || {
+                request
+                    .try_clone()
+                    .context("a request's body is in memory")
+                    .map(RequestBuilder::send)
+            };
+            let sent = match send()?.await {
+                // A kept connection may have died unnoticed, as it does when a laptop sleeps.
+                Err(error) if error.is_request() && !error.is_connect() && !error.is_timeout() => {
+                    send()?.await
+                }
+                sent => sent,
+            };
             let response = sent.map_err(|error| {
                 anyhow!(
                     "{} {}; check that it is running, and tts.url",

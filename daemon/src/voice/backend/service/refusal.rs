@@ -62,7 +62,8 @@ impl Refusal {
     /// Reads `{"error": …}` and `{"detail": …}`, holding text, an object or a list of objects.
     pub(in crate::voice::backend) fn in_json(json: &Value) -> Self {
         let inner = ["error", "detail"].iter().find_map(|key| json.get(key)).unwrap_or(json);
-        let inner = inner.get(0).or(inner.get("error")).unwrap_or(inner);
+        let inner =
+            inner.get(0).or(inner.get("error").filter(|it| it.is_object())).unwrap_or(inner);
         let codes =
             ["code", "status", "type", "param"].iter().filter_map(|key| inner[key].as_str());
         let message = inner.as_str().or(inner["message"].as_str()).or(inner["msg"].as_str());
@@ -102,6 +103,9 @@ impl Refusal {
             || status.is_client_error()
                 && self.codes.len() < 2
                 && message.to_lowercase().contains("voice")
+                && ["not found", "unknown", "invalid"]
+                    .iter()
+                    .any(|it| message.to_lowercase().contains(it))
                 && !self.has_code(&["invalid_voice_settings"]);
         let text = match status.as_u16() {
             300..400 => {

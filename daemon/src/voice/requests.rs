@@ -49,19 +49,29 @@ pub(super) async fn handle(
             }
             Value::Null
         }
+        Request::Control(control) => {
+            let ended = voice.obey(control).await;
+            voice.common.roster.changes.send_replace(());
+            json!(ended?)
+        }
+        Request::Board => json!(voice.board().await),
+        Request::Watch => match voice.keep_posted(replies).await? {},
         _ => return Ok(None),
     }))
 }
 
 async fn script(voice: &Voice, caller: &Caller, speech: &Speech) -> Result<Script> {
-    voice.manner(caller, speech.voice.clone(), speech.rate).await?.script(speech.text.clone())
+    voice.manner(caller, speech).await?.script(speech.text.clone())
 }
 
 /// Sends the sound as a WAV stream. It bypasses the queue, since nothing is heard.
 async fn record(voice: &Voice, script: Script, replies: &Replies) -> Result<()> {
     let _one_at_a_time = voice.recording.lock().await;
-    let mut synthesis =
-        Synthesis::start(voice.shared(), Arc::new(Utterance::new(script, "file")), false);
+    let mut synthesis = Synthesis::start(
+        voice.shared(),
+        Arc::new(Utterance::new(script, Default::default())),
+        false,
+    );
     replies.data(wav::stream_header(synthesis.reel.peek().await?.rate)).await?;
     while let Some(chunk) = synthesis.reel.next().await? {
         replies.data(chunk.to_bytes()).await?;

@@ -3,6 +3,9 @@
 //! A connection carries one [`Request`], then any number of [`Reply::Item`]s and data frames,
 //! then `Done` or `Failed`. Messages are JSON, so that fields can be added with a default.
 
+mod attention;
+
+pub use attention::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -12,19 +15,44 @@ pub enum Request {
     /// Gives a [`Status`].
     Status,
     /// Lists the number of utterances left each time that it changes, until the daemon exits.
-    Stop { now: bool },
+    Stop {
+        now: bool,
+    },
     /// Gives a [`Place`].
     Whoami,
     /// Gives a [`Receipt`].
-    Say { speech: Speech, wait: bool },
+    Say {
+        speech: Speech,
+        wait: bool,
+    },
     /// Sends the speech as the data of a WAV file, without playing it, and gives its warnings.
-    Record { speech: Speech },
+    Record {
+        speech: Speech,
+    },
     /// Gives the text as it would be spoken.
-    Rehearse { speech: Speech },
+    Rehearse {
+        speech: Speech,
+    },
     /// Lists [`Voice`]s.
-    Voices { filter: Option<String> },
+    Voices {
+        filter: Option<String>,
+    },
     /// Lists [`HistoryEntry`]s, oldest first.
     History,
+    /// Gives how many utterances it ended.
+    Control(Control),
+    /// Gives a [`Board`].
+    Board,
+    /// Lists a [`Board`] now and after each change.
+    Watch,
+    Hook(Box<Hook>),
+    /// Shows the agent `pid`, or the one that most wants the user, and gives its session.
+    Jump {
+        pid: Option<u32>,
+        client: Option<String>,
+    },
+    /// Lists [`Check`]s.
+    Checks,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -68,6 +96,8 @@ pub struct Speech {
     /// Whether the speaker is AgentWire itself, whose name isn't said first.
     #[serde(default)]
     pub unannounced: bool,
+    #[serde(default)]
+    pub priority: Priority,
 }
 
 /// The one [`Receipt::reason`] that is no fault.
@@ -81,11 +111,14 @@ pub struct Receipt {
     pub state: State,
     pub id: u64,
     pub room: Option<String>,
-    /// Why it did not take the first route: the portal, or the configured backend.
+    /// Why it did not take the first route, or what the user did to it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// Whether it repeats an utterance that is still in the queue, which this is the receipt of.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub merged: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
@@ -101,6 +134,8 @@ pub enum State {
     /// Accepted and not played, by the backend `none`.
     Discarded,
     Stopped,
+    Expired,
+    Muted,
     Failed,
 }
 
@@ -143,5 +178,57 @@ impl Voice {
     pub fn matches(&self, filter: Option<&str>) -> bool {
         let filter = filter.unwrap_or_default().trim().to_lowercase();
         [&self.name, &self.language].iter().any(|text| text.to_lowercase().contains(&filter))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Priority {
+    #[default]
+    Normal,
+    /// Goes first, and breaks in between the sentences of what is playing.
+    Urgent,
+}
+
+/// One finding of `agentwire doctor`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    pub verdict: Verdict,
+    pub detail: String,
+    pub fix: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Ok,
+    Warning,
+    Failed,
+}
+
+impl Check {
+    /// AgentWire's errors end in their fix, after a semicolon.
+    pub fn of(name: &str, outcome: Result<String, impl std::fmt::Display>) -> Self {
+        let error = match outcome {
+            Ok(detail) => {
+                return Self { name: name.into(), verdict: Verdict::Ok, detail, fix: None };
+            }
+            Err(error) => format!("{error:#}"),
+        };
+        let parts =
+            error.rsplit_once("; ").filter(|(_, fix)| !fix.contains(')') || fix.contains('('));
+        let (detail, fix) =
+            parts.unwrap_or((&error, "mend that, then run `agentwire doctor` again"));
+        Self { verdict: Verdict::Failed, ..Self::warn(name, detail, fix) }
+    }
+
+    pub fn warn(name: &str, detail: &str, fix: &str) -> Self {
+        Self {
+            name: name.into(),
+            verdict: Verdict::Warning,
+            detail: detail.into(),
+            fix: Some(fix.into()),
+        }
     }
 }

@@ -1,0 +1,82 @@
+//! Whatever should reach the person passes here, where mute and focus are applied.
+
+mod mute;
+
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
+
+use agentwire_protocol::Home;
+use agentwire_protocol::control::Priority;
+use async_trait::async_trait;
+pub(crate) use mute::Mute;
+
+use crate::caller::{Caller, CallerId};
+use crate::config::Config;
+
+/// Something that an agent's person should know, which the agent didn't say itself.
+pub(crate) struct Notice {
+    pub(crate) agent: Arc<Caller>,
+    pub(crate) kind: Kind,
+    pub(crate) priority: Priority,
+    pub(crate) expires_in: Duration,
+    pub(crate) text: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    /// The text is the agent's whole last message.
+    Finished,
+    /// The text follows the agent's name, as in "wants to run cargo test".
+    Request,
+}
+
+/// A way to reach the person.
+#[async_trait]
+pub(crate) trait Outlet: Send + Sync {
+    /// An outlet asks [`Mute`] itself, so that its record shows what was held back.
+    async fn deliver(&self, notice: Notice);
+
+    /// Drops the agent's notices that have not been delivered in full.
+    fn withdraw(&self, agent: &CallerId);
+}
+
+pub(crate) struct Notices {
+    pub(crate) mute: Mute,
+    config: Arc<Config>,
+    outlet: OnceLock<Weak<dyn Outlet>>,
+}
+
+impl Notices {
+    pub(crate) fn new(home: &Home, config: Arc<Config>) -> Self {
+        Self { mute: Mute::new(home, config.clone()), config, outlet: OnceLock::new() }
+    }
+
+    pub(crate) fn supply(&self, outlet: Weak<dyn Outlet>) {
+        self.outlet.get_or_init(|| outlet);
+    }
+
+    /// Gives `false` if the person is already looking at that agent, and so is not told.
+    pub(crate) async fn post(&self, notice: Notice) -> bool {
+        let recently =
+            Duration::from_secs(self.config.current().settings.auto.skip_if_typed_within);
+        if !recently.is_zero() && notice.agent.is_watched(recently).await {
+            return false;
+        }
+        if let Some(outlet) = self.outlet() {
+            outlet.deliver(notice).await;
+        }
+        true
+    }
+
+    pub(crate) fn withdraw(&self, agent: &CallerId) {
+        if let Some(outlet) =
+            self.outlet().filter(|_| self.config.current().settings.auto.drop_stale)
+        {
+            outlet.withdraw(agent);
+        }
+    }
+
+    fn outlet(&self) -> Option<Arc<dyn Outlet>> {
+        self.outlet.get()?.upgrade()
+    }
+}

@@ -1,0 +1,164 @@
+//! The one record of every agent and its state. It joins an agent's shim and its hooks.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use agentwire_protocol::control::{Activity, AgentRow};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::caller::{Caller, CallerId};
+use crate::tmux::Pane;
+
+const MAX_AGENTS: usize = 2048;
+
+#[derive(Default)]
+pub(crate) struct Roster {
+    agents: Mutex<HashMap<CallerId, Agent>>,
+    last_speaker: Mutex<Option<Pane>>,
+    /// Signalled by whoever changes anything that `agentwire watch` shows.
+    pub(crate) changes: watch::Sender<()>,
+}
+
+pub(crate) struct Agent {
+    /// The agent's own process, as if it were calling.
+    process: Arc<Caller>,
+    activity: Activity,
+    since: Instant,
+    shims: usize,
+    /// What it is waiting for the user to answer.
+    pub(crate) request: Option<Pending>,
+    /// When it last used its own voice, in this turn.
+    pub(crate) spoke: Option<Instant>,
+}
+
+pub(crate) struct Pending {
+    /// As in "wants to run cargo test".
+    pub(crate) wording: String,
+    pub(crate) tool: Option<String>,
+    pub(crate) is_told: bool,
+}
+
+impl Agent {
+    pub(crate) fn activity(&self) -> Activity {
+        self.activity
+    }
+
+    pub(crate) fn enter(&mut self, activity: Activity) {
+        if self.activity != activity {
+            (self.activity, self.since) = (activity, Instant::now());
+        }
+        self.request.take_if(|_| activity != Activity::NeedsYou);
+    }
+}
+
+/// Keeps an agent on the roster while its shim is connected.
+pub(crate) struct Presence<'a>(&'a Roster, CallerId);
+
+impl Drop for Presence<'_> {
+    fn drop(&mut self) {
+        let shims = self.0.update(&self.1, |agent| {
+            agent.shims = agent.shims.saturating_sub(1);
+            agent.shims
+        });
+        if shims == Some(0) {
+            self.0.remove(&self.1);
+        }
+    }
+}
+
+impl Roster {
+    /// The process of the agent `id`, which is put on the roster if there is room.
+    pub(crate) fn enrol(&self, id: CallerId, caller: &Caller) -> Arc<Caller> {
+        let mut agents = self.agents.lock();
+        if let Some(agent) = agents.get(&id) {
+            return agent.process.clone();
+        }
+        let process = Arc::new(caller.standing_for(id.clone()));
+        if agents.len() >= MAX_AGENTS {
+            agents.retain(|id, _| id.is_alive());
+        }
+        if agents.len() < MAX_AGENTS {
+            let (activity, since) = (Activity::Idle, Instant::now());
+            let agent = Agent {
+                process: process.clone(),
+                activity,
+                since,
+                shims: 0,
+                request: None,
+                spoke: None,
+            };
+            agents.insert(id, agent);
+        }
+        process
+    }
+
+    pub(crate) fn shim_connected(&self, shim: &Caller) -> Presence<'_> {
+        self.enrol(shim.agent.clone(), shim);
+        self.update(&shim.agent, |agent| agent.shims += 1);
+        Presence(self, shim.agent.clone())
+    }
+
+    pub(crate) fn update<T>(
+        &self,
+        id: &CallerId,
+        change: impl FnOnce(&mut Agent) -> T,
+    ) -> Option<T> {
+        let outcome = self.agents.lock().get_mut(id).map(change);
+        self.changes.send_replace(());
+        outcome
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.agents.lock().len()
+    }
+
+    pub(crate) fn remove(&self, id: &CallerId) {
+        self.agents.lock().remove(id);
+        self.changes.send_replace(());
+    }
+
+    pub(crate) fn note_speaker(&self, pane: &Pane) {
+        *self.last_speaker.lock() = Some(pane.clone());
+    }
+
+    pub(crate) fn last_speaker(&self) -> Option<Pane> {
+        self.last_speaker.lock().clone()
+    }
+
+    /// Every agent with its pane. Those who need the user come first, the longest waiting on top.
+    pub(crate) async fn rows(&self) -> Vec<(AgentRow, Option<Pane>)> {
+        let listed: Vec<_> = {
+            let mut agents = self.agents.lock();
+            // An agent that is killed sends no last hook.
+            agents.retain(|id, agent| agent.shims > 0 || id.is_alive());
+            let detail =
+                |agent: &Agent| agent.request.as_ref().map(|request| request.wording.clone());
+            agents
+                .values()
+                .map(|it| (it.process.clone(), it.activity, it.since.elapsed(), detail(it)))
+                .collect()
+        };
+        let mut rows: Vec<(Duration, _)> = Vec::new();
+        for (process, activity, age, request) in listed {
+            let (room, pane) = (
+                process.room().await.unwrap_or_default(),
+                process.pane().await.unwrap_or_default(),
+            );
+            let row = AgentRow {
+                pid: process.id.pid(),
+                name: room.clone().or_else(|| process.project()).unwrap_or_else(|| "agent".into()),
+                room,
+                pane: pane.as_ref().map(|pane| pane.id.clone()),
+                voice: None,
+                state: activity,
+                seconds: age.as_secs(),
+                request,
+            };
+            rows.push((age, (row, pane)));
+        }
+        rows.sort_by_key(|(age, (row, _))| (row.state, std::cmp::Reverse(*age)));
+        rows.into_iter().map(|(_, row)| row).collect()
+    }
+}

@@ -1,0 +1,64 @@
+//! What `agentwire watch` and `agentwire status` show.
+
+use std::time::Duration;
+
+use agentwire_protocol::control::{Board, HistoryEntry};
+use anyhow::Result;
+
+use super::Voice;
+use super::utterance::Utterance;
+use crate::subsystem::Replies;
+
+const MAX_LINES: usize = 30;
+const MAX_LINE_BYTES: usize = 400;
+/// Changes that come closer together than this are shown as one.
+const FRAME: Duration = Duration::from_millis(40);
+
+impl Voice {
+    pub(super) async fn board(&self) -> Board {
+        let mut agents: Vec<_> =
+            self.common.roster.rows().await.into_iter().map(|(row, _)| row).collect();
+        let settings = self.config.current().settings;
+        for agent in &mut agents {
+            let Some(room) = &agent.room else { continue };
+            agent.voice =
+                self.rooms.voice_of(&settings, room).0.or_else(|| self.troupe.last_voice(room));
+        }
+        let line = |utterance: &std::sync::Arc<Utterance>| {
+            let mut spoken = utterance.script.spoken.as_str();
+            spoken = &spoken[..spoken.floor_char_boundary(MAX_LINE_BYTES)];
+            HistoryEntry { text: String::new(), spoken: spoken.into(), ..utterance.history_entry() }
+        };
+        let (history, mute) = (self.history.entries(), &self.common.notices.mute);
+        Board {
+            agents,
+            queue: self.speaker.in_order(MAX_LINES).iter().map(line).collect(),
+            queued: self.speaker.len(),
+            recent: history
+                .iter()
+                .rev()
+                .filter(|it| it.state().is_final())
+                .take(MAX_LINES)
+                .map(line)
+                .collect(),
+            paused: self.speaker.is_paused(),
+            muted: mute.reason(None).is_some(),
+            muted_rooms: mute.rooms(),
+            volume: self.volume.read(|volume| volume.percent),
+            failure: self.history.last_failure(),
+        }
+    }
+
+    /// Sends the board now and after each change, until the watcher leaves.
+    pub(super) async fn keep_posted(&self, replies: &Replies) -> Result<std::convert::Infallible> {
+        // A timed mute runs out, and an agent with no shim is killed, without any event.
+        const UNANNOUNCED_CHANGES: Duration = Duration::from_secs(20);
+        let mut changes = self.common.roster.changes.subscribe();
+        loop {
+            changes.mark_unchanged();
+            replies.item(self.board().await).await?;
+            tokio::time::sleep(FRAME).await;
+            let _ = tokio::time::timeout(UNANNOUNCED_CHANGES, changes.changed()).await;
+        }
+    }
+}
