@@ -1,5 +1,6 @@
 //! Takes the markup out of markdown, and marks where code starts and where blocks end.
 
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
@@ -56,6 +57,7 @@ impl Flat {
     fn read(&mut self, source: &str) {
         let options =
             Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;
+        let markup = markup_tags(source);
         let mut events = Parser::new_ext(source, options).into_offset_iter();
         while let Some((event, range)) = events.next() {
             let (before, written) = (&source[..range.start], &source[range.clone()]);
@@ -75,8 +77,10 @@ impl Flat {
                     self.text.extend([CODE_START].into_iter().chain(code.chars()).chain([CODE_END]))
                 }
                 Event::InlineHtml(html) => match html_tag(&html) {
-                    Some((_, replacement)) => self.text.push_str(replacement),
-                    None => self.text.push_str(&html),
+                    Some((_, replacement)) if markup.contains(&range.start) => {
+                        self.text.push_str(replacement)
+                    }
+                    _ => self.text.push_str(&html),
                 },
                 Event::SoftBreak if !starts_a_thought(before, &source[range.end..]) => {
                     self.text.push('\n');
@@ -132,7 +136,8 @@ impl Flat {
                     while let Some((Event::Text(text) | Event::Html(text), _)) = events.next() {
                         body.push_str(&text);
                     }
-                    self.verbatim_block(&tag, &body);
+                    let first_tag = range.start + written.find('<').unwrap_or(0);
+                    self.verbatim_block(&tag, &body, markup.contains(&first_tag));
                 }
                 Event::SoftBreak
                 | Event::HardBreak
@@ -146,7 +151,7 @@ impl Flat {
         }
     }
 
-    fn verbatim_block(&mut self, tag: &Tag<'_>, body: &str) {
+    fn verbatim_block(&mut self, tag: &Tag<'_>, body: &str, opens_with_markup: bool) {
         self.end_block();
         match tag {
             Tag::CodeBlock(CodeBlockKind::Fenced(_)) if body.trim().is_empty() => {}
@@ -158,8 +163,15 @@ impl Flat {
                 self.name("A code block");
             }
             _ => {
-                let text =
-                    if *tag == Tag::HtmlBlock { without_html(body) } else { body.to_owned() };
+                let text = match tag {
+                    // Real HTML may leave tags such as `<li>` open.
+                    Tag::HtmlBlock if opens_with_markup => without_html(body),
+                    // The escape keeps a sentence that starts with a tag from being a block again.
+                    Tag::HtmlBlock if body.trim_start().starts_with('<') => {
+                        format!("\\{}", body.trim_start())
+                    }
+                    _ => body.to_owned(),
+                };
                 self.is_rereading = true;
                 self.read(
                     &text.lines().flat_map(|line| [line.trim_start(), "\n"]).collect::<String>(),
@@ -235,6 +247,45 @@ fn code_block_name(info: &str) -> &'static str {
     }
 }
 
+/// Where the tags that really are markup start. Any other is a tag that the writer talks about, or
+/// a comparison such as `a<b and c>d`.
+fn markup_tags(source: &str) -> HashSet<usize> {
+    let (mut markup, mut open) = (HashSet::new(), HashMap::<_, Vec<_>>::new());
+    for (at, _) in source.match_indices('<') {
+        let (before, text) = source.split_at(at);
+        if text.starts_with("<!--") {
+            markup.insert(at);
+            continue;
+        }
+        let name = tag_name(text);
+        let Some((length, _)) = html_tag(text) else { continue };
+        let (tag, after) = text.split_at(length);
+        let needs_no_close =
+            matches!(name, "br" | "hr" | "wbr") || name == "img" && tag.contains('=');
+        let is_alone = (before.is_empty() || before.ends_with('\n'))
+            && (after.starts_with('\n') || after.is_empty() && at > 0);
+        // A tag that stayed inside a key would hide the key's shape.
+        let is_key = |c: &char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+        let left = before.chars().rev().take(16).take_while(is_key).count();
+        let right = after.chars().take(16).take_while(is_key).count();
+        let may_split_key = left > 0 && right > 0 && left + right >= 16 && !tag.contains(' ');
+        if needs_no_close || is_alone || may_split_key {
+            markup.insert(at);
+        }
+        let open = open.entry(name).or_default();
+        if !tag.starts_with("</") {
+            open.push(at);
+        } else if let Some(start) = open.pop() {
+            markup.extend([start, at]);
+        }
+    }
+    markup
+}
+
+fn tag_name(text: &str) -> &str {
+    leading(text[1..].trim_start_matches('/'), |c| c.is_ascii_alphanumeric() || c == '-')
+}
+
 fn without_html(mut html: &str) -> String {
     let mut text = String::new();
     while let Some((before, _)) = html.split_once('<') {
@@ -251,9 +302,7 @@ fn html_tag(text: &str) -> Option<(usize, &'static str)> {
     if text.starts_with("<!--") {
         return Some((text.find("-->").map_or(text.len(), |end| end + 3), ""));
     }
-    let name =
-        leading(text[1..].trim_start_matches('/'), |c| c.is_ascii_alphanumeric() || c == '-');
-    let replacement = match name {
+    let replacement = match tag_name(text) {
         "a" | "b" | "i" | "u" | "s" | "em" | "strong" | "code" | "kbd" | "span" | "sub" | "sup"
         | "del" | "ins" | "mark" | "small" | "img" | "wbr" => "",
         "br" | "hr" | "p" | "div" | "details" | "summary" | "ul" | "ol" | "li" | "h1" | "h2"

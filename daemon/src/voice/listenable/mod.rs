@@ -4,6 +4,7 @@
 //! backend.
 
 mod characters;
+mod emoji;
 mod lexicon;
 mod line;
 mod markdown;

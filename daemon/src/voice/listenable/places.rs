@@ -8,6 +8,13 @@ use super::lexicon::Lexicon;
 const DOMAINS: &[&str] =
     &["com", "org", "net", "io", "dev", "ai", "app", "gov", "edu", "co", "uk", "de"];
 
+/// Only the extension tells `main.cs(12,5)` from a call such as `Math.max(12,5)`.
+#[rustfmt::skip]
+const SOURCE_EXTENSIONS: &[&str] = &[
+    "cs", "vb", "fs", "ts", "tsx", "js", "jsx", "c", "cc", "cpp", "h", "hpp", "razor", "cshtml",
+    "xaml", "csproj",
+];
+
 pub(super) fn shorten(text: &str, lexicon: Lexicon<'_>) -> String {
     let mut short = String::with_capacity(text.len());
     let (mut rest, mut in_code) = (text, false);
@@ -18,7 +25,12 @@ pub(super) fn shorten(text: &str, lexicon: Lexicon<'_>) -> String {
         in_code = first == CODE_START || in_code && first != CODE_END;
         let is_pronounced =
             || lexicon.phrase(rest).is_some_and(|(length, _)| length >= place.len());
-        if !run.contains(['/', '\\', ':', '#']) || is_pronounced() {
+        if let Some((name, line, end)) = bracketed_position(run, &rest[run.len()..])
+            && !is_pronounced()
+        {
+            short.extend([name, " line ", line]);
+            length += end;
+        } else if !run.contains(['/', '\\', ':', '#']) || is_pronounced() {
             short.push_str(&rest[..length]);
         } else if let Some((scheme, _)) = run.split_once("://") {
             let (label, scheme) = scheme.split_at(scheme.rfind(':').map_or(0, |colon| colon + 1));
@@ -30,6 +42,8 @@ pub(super) fn shorten(text: &str, lexicon: Lexicon<'_>) -> String {
                 _ if address.starts_with('/') => push_path(&mut short, address, true),
                 _ => push_host(&mut short, address),
             }
+        } else if let Some(host) = remote_host(place) {
+            short.extend([host, &run[place.len()..]]);
         } else if starts_with_host(place) {
             length = url(rest).len();
             push_host(&mut short, &rest[..length]);
@@ -101,6 +115,31 @@ fn starts_with_host(place: &str) -> bool {
         host.split('.').count() == 4 && host.split('.').all(|it| it.parse::<u8>().is_ok());
     (is_domain || is_address || host == "localhost" || host.starts_with("www."))
         && place[host.len()..].starts_with(['/', ':'])
+}
+
+/// The host of an address such as `git@github.com:acme/app.git`.
+fn remote_host(place: &str) -> Option<&str> {
+    let (login, path) = place.split_once(':')?;
+    let (user, host) = login.split_once('@')?;
+    let is_name = |name: &str| !name.is_empty() && !name.contains(['/', '\\']);
+    (is_name(user) && is_name(host) && (path.contains('/') || path.ends_with(".git")))
+        .then_some(host)
+}
+
+/// The file name and line of `src/main.cs(12,5)`, and the length of the brackets `after` the path.
+fn bracketed_position<'a>(path: &'a str, after: &'a str) -> Option<(&'a str, &'a str, usize)> {
+    let (inside, rest) = near(after.strip_prefix('(')?, 32).split_once(')')?;
+    let name = path.rsplit(['/', '\\']).next()?;
+    let (_, extension) = name.rsplit_once('.')?;
+    let line = leading(inside, |c| c != ',');
+    // A lone number after a bare name may be a version, as in `node.js(18)`.
+    let is_position = line != inside || name != path || rest.starts_with(':');
+    (is_position
+        && SOURCE_EXTENSIONS.contains(&extension)
+        && !path.contains("://")
+        && is_number(line)
+        && inside.split(',').all(|it| is_number(it.trim_start())))
+    .then_some((name, line, inside.len() + 2))
 }
 
 fn push_host(short: &mut String, address: &str) {

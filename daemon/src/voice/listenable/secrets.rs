@@ -14,6 +14,15 @@ const KEY_PREFIXES: &[&str] = &[
     "ntn_", "tskey-", "hvs.", "SG.", "ya29.", "AIza", "GOCSPX-", "AGE-SECRET-KEY-",
 ];
 
+#[rustfmt::skip]
+const MYSQL_PROGRAMS: &[&str] = &[
+    "mysql", "mysqldump", "mysqladmin", "mysqlimport", "mysqlcheck", "mysqlsh", "mariadb",
+    "mariadb-dump", "mariadb-admin",
+];
+/// These options of `find` and of compilers can follow a folder or a library called `mysql`.
+const LONG_P_OPTIONS: &[&str] =
+    &["-print", "-print0", "-printf", "-prune", "-path", "-perm", "-pthread", "-pedantic", "-pipe"];
+
 /// `text` with `replacement` for each secret, even one that invisible characters split.
 pub(super) fn replace(text: &str, replacement: &str) -> String {
     let secrets = if text.contains(is_invisible) { find_split(text) } else { find(text) };
@@ -65,7 +74,8 @@ fn find(text: &str) -> Vec<Range<usize>> {
             _ if starts_word => prefixed_key(rest)
                 .or_else(|| random_run(before, rest))
                 .map(|length| 0..with_wrapped_lines(rest, length))
-                .or_else(|| named_value(before, rest)),
+                .or_else(|| named_value(before, rest))
+                .or_else(|| option_password(before, rest)),
             _ => None,
         };
         match found {
@@ -315,6 +325,59 @@ fn named_value(before: &str, text: &str) -> Option<Range<usize>> {
     };
     let length = || leading(&text[start..], is_value).trim_end_matches(trailing).len();
     is_secret.then(|| start..start + length())
+}
+
+/// The password in `mysql -pvalue` or `curl -u name:value`. Other programs give these options other
+/// meanings, so the program must be named shortly before.
+fn option_password(before: &str, text: &str) -> Option<Range<usize>> {
+    if !text.starts_with('-') || !before.ends_with(char::is_whitespace) {
+        return None;
+    }
+    let follows = |programs: &[&str]| {
+        let words = recent(before, 400).split_whitespace().rev();
+        words.take_while(|word| !matches!(*word, "|" | "&&" | "||")).any(|word| {
+            let name = word.rsplit(['/', '(', '`', '"', '\'']).next().unwrap_or(word);
+            programs.contains(&name.trim_end_matches(".exe"))
+        })
+    };
+    let option = leading(text, is_key);
+    let is_mysql =
+        text.starts_with("-p") && !LONG_P_OPTIONS.contains(&option) && follows(MYSQL_PROGRAMS);
+    let is_user_option = matches!(option, "--user" | "--proxy-user")
+        || !option.starts_with("--") && option.len() <= 6 && option.ends_with(['u', 'U']);
+    let mut start = if is_mysql {
+        2
+    } else if is_user_option
+        && text[option.len()..].starts_with([' ', '=', '\n'])
+        && follows(&["curl"])
+    {
+        text.len() - text[option.len() + 1..].trim_start().len()
+    } else if text.starts_with("-u") && follows(&["curl"]) {
+        2
+    } else {
+        return None;
+    };
+
+    let quote_at = |at: usize| text[at..].chars().next().filter(|c| matches!(c, '"' | '\''));
+    let mut quote = quote_at(start);
+    start += usize::from(quote.is_some());
+    if !is_mysql {
+        start += leading(near(&text[start..], 128), |c| !c.is_whitespace()).find(':')? + 1;
+        if quote.is_none() {
+            quote = quote_at(start);
+            start += usize::from(quote.is_some());
+        }
+    }
+    let value = |text| match quote {
+        Some(quote) => leading(text, |c| c != quote && (c == ' ' || !c.is_whitespace())),
+        None => leading(text, |c| !c.is_whitespace() && !is_unspaced(c) && c != '`')
+            .trim_end_matches(['.', ',', ';', ')', '"', '\'']),
+    };
+    let glimpse = value(near(&text[start..], 128));
+    // Docker publishes a port with `-p3306:3306`.
+    let is_ports = is_mysql && glimpse.contains(':') && !glimpse.contains(char::is_alphabetic);
+    (!is_placeholder(glimpse) && !is_ports && !text[start..].starts_with(SPOKEN))
+        .then(|| start..start + value(&text[start..]).len())
 }
 
 fn is_placeholder(value: &str) -> bool {

@@ -1,9 +1,7 @@
 //! Reads the symbols that engines skip or garble. Those that they say well, such as `+`, `%` and
 //! `$`, stay as they are, to be said in the voice's own language.
 
-use super::characters::{
-    CODE_END, CODE_START, INNER_STAR, PAUSE, is_picture, is_word, leading, near, recent,
-};
+use super::characters::{CODE_END, CODE_START, INNER_STAR, PAUSE, is_word, leading, near, recent};
 use super::lexicon::Setting;
 use super::line::Line;
 
@@ -75,10 +73,7 @@ impl Symbols {
     fn reading(&mut self, before: &str, text: &str, setting: Setting) -> (usize, Reading) {
         let symbol = text.chars().next().unwrap_or_default();
         if !symbol.is_ascii() {
-            return (
-                symbol.len_utf8(),
-                if is_picture(symbol) { Reading::Drop } else { Reading::Keep },
-            );
+            return (symbol.len_utf8(), Reading::Keep);
         }
         let run = leading(near(text, 4), |c| c == symbol).len();
         if run == 4 && "-=+<".contains(symbol) || run >= 3 && "*#~|^".contains(symbol) {
@@ -175,10 +170,15 @@ impl<'a> Around<'a> {
         let is_name =
             |word: &str| word.starts_with(char::is_uppercase) && word.ends_with(char::is_lowercase);
         match (symbol, length) {
-            ('<', 2) if self.in_code && is_infix && is_spaced => Say("shifted left by"),
-            ('>', 2) if self.in_code && is_infix && self.right.starts_with(is_digit) => {
-                Say("shifted right by")
+            ('<', 2)
+                if is_infix
+                    && (self.in_code && is_spaced
+                        || self.right.starts_with(is_digit)
+                        || !is_spaced && self.right.len() == 1) =>
+            {
+                Say("shifted left by")
             }
+            ('>', 2) if is_infix && self.right.starts_with(is_digit) => Say("shifted right by"),
             ('>', 1) if !self.in_code && is_name(self.left) && is_name(self.right) => Comma,
             ('>', _) if self.in_code && is_spaced && self.is_before_file() => Say("into"),
             ('<', 1) if !self.right.is_empty() || self.in_code => Say("less than"),

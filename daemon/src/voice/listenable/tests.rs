@@ -34,6 +34,7 @@ fn plain_prose_is_unchanged() {
             "The token is expired, the password: required, and Bearer authentication is off",
             "Version v1.2.3 takes 3.14 s with ed25519, e.g. in main.rs",
             "[error]: timeout",
+            "At 12:30:45, Math.max(12,5) ran on node.js(18)",
         ]
         .map(|text| (text, text)),
     );
@@ -45,6 +46,16 @@ fn markup_is_heard_as_pauses_and_names() {
         ("    Indented *prose*\n    goes on", "Indented prose goes on"),
         ("# Plan\n- one\n  - two\n\n> Quoted", "Plan. one. two. Quoted."),
         ("<p>one</p><p>two</p>", "one. two."),
+        ("Replaced the <div> with a <span>.", "Replaced the div with a span."),
+        ("Wrap it in a <p> tag", "Wrap it in a p tag"),
+        ("<div> is now <b>gone</b>", "div is now gone"),
+        ("A <b> makes it <b>bold</b><br>too", "A b makes it bold. too"),
+        ("<ul><li>one<li>two</ul>", "one. two."),
+        ("Done :tada::+1: :white_check_mark: now", "Done now"),
+        ("lint ❌", "lint failed"),
+        ("lint :x: docs ⚠️ tests ✅", "lint failed, docs warning, tests"),
+        ("✅ build ❌ lint", "build, failed: lint"),
+        ("lint failed ❌", "lint failed"),
         ("1. Build\n2. Test", "1. Build. 2. Test."),
         ("- [x] build\n- [ ] test", "Done: build. To do: test."),
         ("✅ Tests pass\n⚠️ 2 warnings", "Tests pass. 2 warnings."),
@@ -72,6 +83,13 @@ fn code_keeps_its_meaning() {
         ("`app/[id]/page.tsx`, lib.rs:3-9, ~/.bashrc", "page.tsx, lib.rs lines 3 to 9, dot bashrc"),
         ("(http://localhost:3000/a?b=c).", "(localhost port 3000)."),
         ("看https://example.com/a了解src/a.rs文件", "看example.com了解a.rs文件"),
+        ("if a<b and c>d then stop", "if a less than b and c greater than d then stop"),
+        ("a<<2, a>>2", "a shifted left by 2, a shifted right by 2"),
+        ("a::b::c", "a b c"),
+        ("Clone git@github.com:acme/app.git.", "Clone github.com."),
+        ("src/main.cs(12,5): error in app.ts(3,1)", "main.cs line 12: error in app.ts line 3"),
+        ("mysql -u root -pS3cretPw9", "mysql dash u root dash p a secret"),
+        ("`curl -u admin:hunter2 x`", "curl dash u admin:a secret x"),
         ("550e8400-e29b-41d4-a716-446655440000", "5 5 0 E"),
     ]);
 }
@@ -133,6 +151,7 @@ fn no_markup_lets_a_key_out() {
             format!("{head}*{middle}*{tail}"),
             format!("{head}`{middle}`{tail}"),
             format!("{head}<b>{middle}</b>\x1b[0m{tail}"),
+            format!("{head}<b>{middle}{tail}"),
             format!("[{key}](https://example.com)"),
             format!("https://{key}.example.com/?q={key}"),
             format!("/tmp/keys/{key}.txt"),
@@ -158,10 +177,16 @@ fn named_secrets_go_and_ordinary_names_stay() {
             "--token fake1234, and the password is fake12.",
             "--token a secret, and the password is a secret.",
         ),
+        ("mysql -u root -pS3cretPw9", "mysql -u root -pa secret"),
+        ("mysqldump -p'not real' db", "mysqldump -p'a secret' db"),
+        ("curl -u admin:hunter2 x", "curl -u admin:a secret x"),
+        ("curl --user=\"me:not real\" -ume:fake", "curl --user=\"me:a secret\" -ume:a secret"),
         (&block, "a secret"),
     ];
     let ordinary = [
         "task-manager-configuration-service sk-learn-compatible-model npm_config_registry",
+        "find /var/lib/mysql -print; cc -pthread; mysql -u root -p db; mysql -p$PW",
+        "docker run -u 1000:1000 --name mysql -p3306:3306; curl -u root http://x -u me:$PW",
         "MAX_TOKENS=4096 TOKEN=$TOKEN token = get_token() Unexpected token: '}'",
         "AbstractSingletonProxyFactoryBean2 convertUtf8ToUtf16LittleEndian X509V3CertificateBuilder",
         "/home/me/Projects/MyApp2/src/components/UserProfileV2/index.tsx",
@@ -179,6 +204,7 @@ const FRAGMENTS: &[&str] = &[
     "```", "<", ">", "<b>", "<div>", "<!--", "[", "]", "(", ")", "/", "\\", ":", "-", "- ", "1. ",
     "#", "|", "~", "=", "\"", "@", "&#2;", "\x1b", "\x1b[", "\x1b]", "\u{200d}", "http://a", "a.com/",
     "sk-", "eyJ", "token", "TOKEN=", "password: ", "-----BEGIN PRIVATE KEY-----", "a1b2c3d4", "。",
+    "</b>", "mysql -p", "curl -u ", ":x:", "❌", "a.cs(1,2)",
 ];
 
 fn check_invariants(text: &str, max_characters: usize) {
@@ -225,7 +251,9 @@ proptest! {
 
 #[test]
 fn text_that_invites_looking_ahead_takes_linear_time() {
-    for unit in ["a<", "sk-", "a.", "http://a了", "token:", "[a]("] {
+    for unit in
+        ["a<", "sk-", "a.", "http://a了", "token:", "[a](", "a <b>", "mysql -p'", "curl -u ", ":a"]
+    {
         check_invariants(&unit.repeat(100_000 / unit.len()), 100);
     }
 }

@@ -1,6 +1,7 @@
 //! Reads flattened text from left to right, and turns identifiers and hashes into words.
 
 use super::characters::{CODE_END, CODE_START, PAUSE, SECRET, is_picture, is_word, leading, near};
+use super::emoji::Emoji;
 use super::lexicon::{Lexicon, Setting};
 use super::line::Line;
 use super::secrets;
@@ -11,6 +12,7 @@ const SPOKEN_HASH_DIGITS: usize = 4;
 
 pub(super) fn read(text: &str, lexicon: Lexicon<'_>) -> String {
     let (mut line, mut symbols) = (Line::default(), Symbols::default());
+    let mut emoji = Emoji::default();
     let (mut at, mut setting) = (0, Setting::Prose);
     while let Some(first) = text[at..].chars().next() {
         let (before, rest) = text.split_at(at);
@@ -34,14 +36,18 @@ pub(super) fn read(text: &str, lexicon: Lexicon<'_>) -> String {
             }
             PAUSE => {
                 line.end_block();
-                (symbols, setting) = (Symbols::default(), Setting::Prose);
+                (symbols, emoji, setting) = (Symbols::default(), Emoji::default(), Setting::Prose);
             }
             '_' if is_digit_separator(before, rest) => {}
             ' ' => line.space(),
             '\n' | '\t' => line.gap(),
             '\u{200d}' if before.ends_with(is_picture) => {}
             _ if is_word(first) => length = push_word(&mut line, before, rest, setting, lexicon),
-            _ => length = symbols.read(&mut line, before, rest, setting),
+            _ => {
+                length = emoji
+                    .read(&mut line, before, rest, setting)
+                    .unwrap_or_else(|| symbols.read(&mut line, before, rest, setting));
+            }
         }
         at += length;
     }
