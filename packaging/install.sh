@@ -47,6 +47,12 @@ for program in agentwire agentwired agentwire-mcp; do
     mv -f "$destination/.$program.new" "$destination/$program"
     [ "$program" != agentwired ] || daemon_changed=yes
 done
+share=$destination/../share
+mkdir -p "$share/bash-completion/completions" "$share/zsh/site-functions" "$share/fish/vendor_completions.d"
+"$destination/agentwire" completions bash >"$share/bash-completion/completions/agentwire"
+"$destination/agentwire" completions zsh >"$share/zsh/site-functions/_agentwire"
+"$destination/agentwire" completions fish >"$share/fish/vendor_completions.d/agentwire.fish"
+"$destination/agentwire" man --out "$share/man/man1"
 echo "AgentWire is installed in $destination."
 
 if [ -n "$daemon_changed" ] && "$destination/agentwire" daemon status >/dev/null 2>&1; then

@@ -1,6 +1,8 @@
 //! `agentwire`: the command for people and scripts. Most verbs ask the daemon and print.
 
 mod client;
+mod installation;
+mod service;
 mod terminal;
 mod verbs;
 

@@ -1,12 +1,21 @@
 //! The verbs, one to a file.
 
+mod controls;
 mod daemon;
+mod doctor;
 mod history;
+mod hook;
+mod manual;
 mod say;
+mod service;
 mod setup;
+mod skills;
+mod status;
 mod voices;
+mod watch;
 mod whoami;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use agentwire_protocol::Home;
@@ -15,10 +24,16 @@ use clap::{Args, Subcommand};
 
 #[derive(Subcommand)]
 pub(crate) enum Verb {
-    /// Install a voice, start the daemon and check that you can hear it
+    /// Install a voice, start the daemon, say hello and connect your MCP clients
     Setup,
     /// Speak some text
     Say(say::Say),
+    /// Show every agent, the queue and recent speech, live
+    Watch,
+    /// Print one line for tmux's status bar
+    Status(Format),
+    #[command(flatten)]
+    Control(controls::Verb),
     /// List, add and remove voices
     Voices(voices::Voices),
     /// Show what was said lately, oldest first
@@ -28,6 +43,24 @@ pub(crate) enum Verb {
     /// Start, stop and inspect the daemon
     #[command(subcommand)]
     Daemon(daemon::Verb),
+    /// Connect MCP clients to AgentWire, or disconnect them
+    #[command(subcommand)]
+    Skills(skills::Verb),
+    /// Run the daemon at each login
+    #[command(subcommand)]
+    Service(service::Verb),
+    /// Check everything, and say how to fix what is wrong
+    Doctor(Format),
+    /// Pass on a Claude Code hook's JSON from stdin
+    Hook,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man {
+        /// Write the pages of all commands to this folder
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
 }
 
 #[derive(Args, Clone, Copy)]
@@ -39,14 +72,23 @@ pub(crate) struct Format {
 
 impl Verb {
     pub(crate) fn run(self) -> Result<ExitCode> {
-        let home = &Home::locate()?;
+        let home = Home::locate;
         match self {
-            Self::Setup => setup::run(home),
-            Self::Say(say) => say.run(home),
-            Self::Voices(voices) => voices.run(home),
-            Self::History(format) => history::run(home, format),
-            Self::Whoami(format) => whoami::run(home, format),
-            Self::Daemon(verb) => return verb.run(home),
+            Self::Setup => setup::run(&home()?),
+            Self::Say(say) => say.run(&home()?),
+            Self::Voices(voices) => voices.run(&home()?),
+            Self::History(format) => history::run(&home()?, format),
+            Self::Whoami(format) => whoami::run(&home()?, format),
+            Self::Daemon(verb) => return verb.run(&home()?),
+            Self::Watch => watch::run(&home()?),
+            Self::Status(format) => status::run(&home()?, format),
+            Self::Control(verb) => verb.run(&home()?),
+            Self::Skills(verb) => verb.run(&home()?),
+            Self::Service(verb) => return verb.run(&home()?),
+            Self::Doctor(format) => return doctor::run(&home()?, format),
+            Self::Hook => return Ok(hook::run()),
+            Self::Completions { shell } => manual::completions(shell),
+            Self::Man { out } => manual::man(out.as_deref()),
         }?;
         Ok(ExitCode::SUCCESS)
     }

@@ -3,7 +3,7 @@ use agentwire_protocol::control::{Receipt, Request, Speech};
 use agentwire_protocol::{Home, VERSION};
 use anyhow::Result;
 
-use super::{daemon, say, voices};
+use super::{daemon, say, skills, voices};
 use crate::client;
 use crate::terminal::{self, out};
 
@@ -16,8 +16,7 @@ pub(super) fn run(home: &Home) -> Result<()> {
     }
     daemon::start(home)?;
     greet(home)?;
-    let shim = daemon::sibling("agentwire-mcp")?;
-    out!("\nTo let Claude Code speak:\n  claude mcp add --scope user agentwire -- {shim:?}")
+    skills::install_for_all(home)
 }
 
 /// macOS has good voices of its own, and a user who has chosen another backend needs none.

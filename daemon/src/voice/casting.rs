@@ -116,7 +116,14 @@ impl Voice {
         });
         Ok(match foreign {
             Some(language) => {
-                backend.voice_for_language(language).await.unwrap_or_default().or(usual)
+                let native = backend.voice_for_language(language).await.unwrap_or_default();
+                if native.is_none() && backend.name() == "piper" {
+                    let note = format!(
+                        "no voice for the language {language:?} is installed; see `agentwire voices --available {language}_`"
+                    );
+                    self.unreported.note(&script.caller, note);
+                }
+                native.or(usual)
             }
             None => usual,
         })

@@ -1,14 +1,18 @@
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use agentwire_daemon::config;
 use agentwire_protocol::{Home, environment};
 use anyhow::{Context, Result, ensure};
 
 use super::status;
-use crate::client;
+use crate::installation::sibling;
 use crate::terminal::{self, out};
+use crate::{client, service};
+
+/// launchd returns at once, and starts a job at most every 10 s.
+const SERVICE_PATIENCE: Duration = Duration::from_secs(15);
 
 /// Returns once a daemon answers.
 pub(crate) fn start(home: &Home) -> Result<()> {
@@ -17,12 +21,31 @@ pub(crate) fn start(home: &Home) -> Result<()> {
         Some(status) => return out!("The daemon is already running, as process {}.", status.pid),
         None => {}
     }
+    if let Some(manager) = service::installed(home) {
+        // The manager would keep the daemon's own reason to itself.
+        config::load(home).context("the daemon did not start")?;
+        manager.start()?;
+        return wait_until_running(home);
+    }
     let started = command(home)?.arg("--detach").output().context("cannot run agentwired")?;
     let reason = String::from_utf8_lossy(&started.stderr);
     let reason = reason.trim().trim_start_matches("agentwired: ");
     ensure!(started.status.success(), "the daemon did not start: {reason}");
-    let status = client::status(home)?;
-    let status = status.context("the daemon stopped at once; see `agentwire daemon logs`")?;
+    wait_until_running(home)
+}
+
+pub(crate) fn wait_until_running(home: &Home) -> Result<()> {
+    let deadline = Instant::now() + SERVICE_PATIENCE;
+    let status = loop {
+        if let Some(status) = client::status(home)? {
+            break status;
+        }
+        ensure!(
+            Instant::now() < deadline,
+            "the daemon did not come up; see `agentwire daemon logs`"
+        );
+        std::thread::sleep(Duration::from_millis(20));
+    };
     status::warnings(&status).for_each(terminal::warn);
     out!("The daemon is running, as process {}.", status.pid)
 }
@@ -47,11 +70,4 @@ fn command(home: &Home) -> Result<Command> {
     }
     command.env(Home::VARIABLE, home.path());
     Ok(command)
-}
-
-/// Another of AgentWire's programs, from the same installation as this one.
-pub(crate) fn sibling(name: &str) -> Result<PathBuf> {
-    let path = std::env::current_exe()?.canonicalize()?.with_file_name(name);
-    ensure!(path.exists(), "{} is missing; install AgentWire again", path.display());
-    Ok(path)
 }

@@ -51,7 +51,7 @@ fn describe(status: &Status) -> Result<()> {
 }
 
 /// The warnings of the daemon and of all its subsystems.
-pub(super) fn warnings(status: &Status) -> impl Iterator<Item = &str> {
+pub(crate) fn warnings(status: &Status) -> impl Iterator<Item = &str> {
     let theirs = status.subsystems.values().filter_map(|it| it["warnings"].as_array()).flatten();
     status.warnings.iter().map(String::as_str).chain(theirs.filter_map(Value::as_str))
 }

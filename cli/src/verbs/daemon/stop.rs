@@ -24,8 +24,14 @@ pub(crate) enum Haste {
     Now,
 }
 
-/// Returns once the daemon has gone.
+/// Returns once the daemon has gone. Asking it first shows progress and allows haste, which a
+/// service manager does not; telling the manager then keeps it from starting another.
 pub(crate) fn stop(home: &Home, haste: Haste) -> Result<()> {
+    stop_directly(home, haste)?;
+    crate::service::installed(home).map_or(Ok(()), |manager| manager.stop())
+}
+
+pub(crate) fn stop_directly(home: &Home, haste: Haste) -> Result<()> {
     let request = Request::Stop { now: haste == Haste::Now };
     let mut call = Call::start(home, &request);
     wait_until(home, || {

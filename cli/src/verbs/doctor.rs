@@ -1,0 +1,105 @@
+use std::io::IsTerminal;
+use std::process::{Command, ExitCode};
+
+use agentwire_daemon::config;
+use agentwire_protocol::control::{Check, Request, Status, Verdict};
+use agentwire_protocol::{Home, VERSION};
+use anyhow::{Context, Result, ensure};
+use ratatui::crossterm::style::Stylize;
+
+use super::{Format, skills};
+use crate::installation::{is_same_file, on_path, sibling};
+use crate::{client, terminal};
+
+pub(super) fn run(home: &Home, format: Format) -> Result<ExitCode> {
+    let status = client::ask::<Status>(home, &Request::Status);
+    let mut checks = vec![
+        Check::of(
+            "daemon",
+            status.as_ref().map(|status| format!("running, as process {}", status.pid)),
+        ),
+        Check::of("versions", versions(status.as_ref().ok())),
+    ];
+    checks.extend(settings(home, status.as_ref().ok()));
+    match status.ok().map(|_| client::list(home, &Request::Checks)) {
+        Some(Ok(theirs)) => checks.extend(theirs),
+        Some(Err(error)) => checks.push(Check::of("backend", Err(error))),
+        None => checks.extend(
+            ["backend", "sound output", "portal"]
+                .map(|name| Check::warn(name, "not checked", "start the daemon first")),
+        ),
+    }
+    checks.push(match on_path("tmux") {
+        Some(tmux) => Check::of("tmux", anyhow::Ok(tmux.display().to_string())),
+        None => {
+            Check::warn("tmux", "not on PATH, and agents outside it have no room", "install tmux")
+        }
+    });
+    checks.extend(skills::checks(home));
+    checks.push(path()?);
+    let printed =
+        if format.json { terminal::json(&checks) } else { checks.iter().try_for_each(print) };
+    printed.or_else(|error| if terminal::is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
+    Ok(u8::from(checks.iter().any(|check| check.verdict == Verdict::Failed)).into())
+}
+
+fn versions(status: Option<&Status>) -> Result<String> {
+    for name in ["agentwired", "agentwire-mcp"] {
+        let output = Command::new(sibling(name)?).arg("--version").output();
+        let printed = output.with_context(|| format!("cannot run {name}"))?.stdout;
+        let is_same = String::from_utf8_lossy(&printed).trim() == format!("{name} {VERSION}");
+        ensure!(is_same, "{name} is not of release {VERSION}; install AgentWire again");
+    }
+    let running = status.map_or(VERSION, |status| &status.version);
+    ensure!(
+        running == VERSION,
+        "the daemon is of release {running}, not {VERSION}; run `agentwire daemon restart`"
+    );
+    Ok(VERSION.into())
+}
+
+fn settings(home: &Home, status: Option<&Status>) -> Vec<Check> {
+    let mut warnings = match config::load(home) {
+        Ok(loaded) => loaded.warnings,
+        Err(error) => return vec![Check::of("config", Err(error))],
+    };
+    if let Some(status) = status {
+        warnings = super::daemon::warnings(status).map(String::from).collect();
+    }
+    let warn =
+        |text: &String| Check { verdict: Verdict::Warning, ..Check::of("config", Err(text)) };
+    match &warnings[..] {
+        [] => vec![Check::of("config", anyhow::Ok(home.path().display().to_string()))],
+        _ => warnings.iter().map(warn).collect(),
+    }
+}
+
+fn path() -> Result<Check> {
+    let ours = std::env::current_exe()?;
+    let fix = format!("put {} first in PATH", ours.parent().unwrap_or(&ours).display());
+    Ok(match on_path("agentwire") {
+        Some(found) if is_same_file(&found, &ours) => {
+            Check::of("PATH", anyhow::Ok(found.display().to_string()))
+        }
+        Some(found) => Check::warn(
+            "PATH",
+            &format!("`agentwire` is another program, {}", found.display()),
+            &fix,
+        ),
+        None => Check::warn("PATH", "`agentwire` is not on it", &fix),
+    })
+}
+
+fn print(check: &Check) -> Result<()> {
+    let mark = match check.verdict {
+        Verdict::Ok => "ok  ".green(),
+        Verdict::Warning => "warn".yellow(),
+        Verdict::Failed => "FAIL".red(),
+    };
+    let in_colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    terminal::bytes(
+        if in_colour { mark.to_string() } else { mark.content().to_string() }.as_bytes(),
+    )?;
+    terminal::line(format_args!("  {:14}{}", check.name, check.detail))?;
+    check.fix.iter().try_for_each(|fix| terminal::line(format_args!("{:20}fix: {fix}", "")))
+}

@@ -1,0 +1,52 @@
+//! `agentwire hook`. Whatever happens, it prints nothing and exits 0: an agent is waiting on it.
+
+use std::io::{self, BufReader, Read};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use agentwire_protocol::Home;
+use agentwire_protocol::control::{Hook, Request};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::client;
+
+/// The longest that the agent is kept waiting, by a hung daemon or by input that never ends.
+const DEADLINE: Duration = Duration::from_millis(800);
+/// A tool's whole output is in there, and is skipped over.
+const MAX_INPUT_BYTES: u64 = 64 << 20;
+const MAX_TEXT_BYTES: usize = 16 << 10;
+
+pub(super) fn run() -> ExitCode {
+    std::thread::spawn(|| {
+        std::thread::sleep(DEADLINE);
+        std::process::exit(0);
+    });
+    let _ = report();
+    ExitCode::SUCCESS
+}
+
+fn report() -> anyhow::Result<()> {
+    let input = BufReader::new(io::stdin().lock().take(MAX_INPUT_BYTES));
+    let mut hook = Hook::deserialize(&mut serde_json::Deserializer::from_reader(input))?;
+    hook.agent_pid = std::env::var("CLAUDE_PID").ok().and_then(|pid| pid.parse().ok());
+    hook.last_assistant_message.iter_mut().for_each(keep_both_ends);
+    for value in hook.tool_input.as_object_mut().into_iter().flat_map(|input| input.values_mut()) {
+        if let Value::String(text) = value {
+            keep_both_ends(text);
+        }
+    }
+    client::ask(&Home::locate()?, &Request::Hook(hook.into()))
+}
+
+/// Only the opening and the last line are ever spoken.
+fn keep_both_ends(text: &mut String) {
+    if text.len() > MAX_TEXT_BYTES {
+        let opening = &text[..text.floor_char_boundary(MAX_TEXT_BYTES / 2)];
+        let last_line = text.trim_end().rsplit('\n').next().unwrap_or_default();
+        let ending =
+            &last_line[last_line.ceil_char_boundary(last_line.len().saturating_sub(500))..];
+        let close_fence = if opening.matches("```").count() % 2 == 1 { "\n```" } else { "" };
+        *text = format!("{opening}{close_fence}\n\n{ending}");
+    }
+}

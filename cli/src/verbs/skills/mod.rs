@@ -1,0 +1,215 @@
+//! `agentwire skills`: connects MCP clients to AgentWire, and disconnects them.
+
+mod claude;
+mod codex;
+mod json;
+
+use std::path::{Path, PathBuf};
+
+use agentwire_daemon::storage;
+use agentwire_protocol::Home;
+use agentwire_protocol::control::Check;
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, Subcommand, ValueEnum};
+
+use crate::installation::{folder, on_path, sibling, unusual_home, user_path};
+use crate::terminal::{self, out};
+
+const SERVER: &str = "agentwire";
+
+#[derive(Subcommand)]
+pub(crate) enum Verb {
+    /// Register the MCP server; for Claude Code, also add the hooks, permissions and skill
+    Install(Options),
+    /// Remove all of that, and nothing else
+    Uninstall(Options),
+}
+
+#[derive(Args)]
+pub(crate) struct Options {
+    /// The client; may be repeated. Without it, install is for claude and uninstall for all
+    #[arg(long = "client", value_name = "CLIENT")]
+    clients: Vec<Client>,
+    /// Only print what would change
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum Client {
+    Claude,
+    Codex,
+    Gemini,
+    Cursor,
+    /// Claude Desktop
+    Desktop,
+}
+
+/// What a client should run. A step is given `None` to remove it.
+struct Server {
+    shim: String,
+    command: String,
+    home: Option<String>,
+}
+
+type Edit<'a> = Box<dyn Fn(&str) -> Result<String> + 'a>;
+
+/// One change that is needed.
+struct Step<'a> {
+    what: String,
+    apply: Box<dyn FnOnce() -> Result<()> + 'a>,
+}
+
+impl<'a> Step<'a> {
+    /// The step that makes `edit`, unless that would change nothing. An emptied file is removed.
+    fn editing(path: PathBuf, what: &str, edit: Edit<'a>) -> Result<Option<Self>> {
+        let before = storage::read_text(&path)?.unwrap_or_default();
+        let after =
+            edit(&before).with_context(|| format!("{} was left as it is", path.display()))?;
+        let what = format!("{what} in {}", path.display());
+        let is_emptied = after.is_empty() && !path.is_symlink();
+        let apply = Box::new(move || match is_emptied {
+            true => Ok(std::fs::remove_file(&path)?),
+            false => storage::update_text(&path, edit),
+        });
+        Ok((after != before).then_some(Self { what, apply }))
+    }
+}
+
+impl Verb {
+    pub(super) fn run(self, home: &Home) -> Result<()> {
+        let (options, server, usual) = match self {
+            Self::Install(options) => (options, Some(Server::find(home)?), &[Client::Claude][..]),
+            Self::Uninstall(options) => (options, None, Client::value_variants()),
+        };
+        let clients = if options.clients.is_empty() { usual } else { &options.clients };
+        let failures = apply(clients, server.as_ref(), options.dry_run)?;
+        ensure!(failures == 0, "not every client was changed; mend the above and run this again");
+        Ok(())
+    }
+}
+
+/// Installs for every client on this machine. A failure is shown, and doesn't stop the rest.
+pub(super) fn install_for_all(home: &Home) -> Result<()> {
+    match &Client::present()[..] {
+        [] => out!("No MCP client was found. Once you have one, run `agentwire skills install`."),
+        clients => apply(clients, Some(&Server::find(home)?), false).map(drop),
+    }
+}
+
+/// Whether each client on this machine is set up, for `doctor`.
+pub(super) fn checks(home: &Home) -> Vec<Check> {
+    let check = |client: &Client| {
+        let server = Server::find(home)?;
+        let name = client.name();
+        if let Some(step) = client.steps(Some(&server))?.first() {
+            bail!("{name} lacks {}; run `agentwire skills install --client {name}`", step.what);
+        }
+        Ok(name)
+    };
+    match &Client::present()[..] {
+        [] => vec![Check::warn(
+            "registration",
+            "no MCP client was found",
+            "install one, then run `agentwire skills install`",
+        )],
+        clients => clients.iter().map(|client| Check::of("registration", check(client))).collect(),
+    }
+}
+
+/// Gives how many clients failed.
+fn apply(clients: &[Client], server: Option<&Server>, dry_run: bool) -> Result<usize> {
+    let verb = match (server.is_some(), dry_run) {
+        (true, false) => "added",
+        (true, true) => "would add",
+        (false, false) => "removed",
+        (false, true) => "would remove",
+    };
+    let (mut lines, mut failures) = (Vec::new(), 0);
+    for client in clients {
+        let apply_step = |step: Step<'_>| {
+            if !dry_run {
+                (step.apply)()?;
+            }
+            lines.push(format!("{}: {verb} {}", client.name(), step.what));
+            anyhow::Ok(())
+        };
+        if let Err(error) =
+            client.steps(server).and_then(|steps| steps.into_iter().try_for_each(apply_step))
+        {
+            terminal::complain(&format!("{}: {error:#}", client.name()));
+            failures += 1;
+        }
+    }
+    match (lines.is_empty(), failures, dry_run) {
+        (true, 0, _) => lines.push("Nothing to change in your MCP clients.".into()),
+        (false, _, false) => {
+            lines.push("Agents that are running need a restart to see this.".into())
+        }
+        _ => {}
+    }
+    lines.iter().try_for_each(terminal::line).map(|()| failures)
+}
+
+impl Server {
+    fn find(home: &Home) -> Result<Self> {
+        let path = |name| sibling(name).map(|path| path.display().to_string());
+        Ok(Self {
+            shim: path("agentwire-mcp")?,
+            command: path("agentwire")?,
+            home: unusual_home(home),
+        })
+    }
+
+    /// Whether an entry under our name may be changed. The portal's package uses the name too.
+    fn owns(command: Option<&str>) -> bool {
+        command.is_some_and(|command| Path::new(command).ends_with("agentwire-mcp"))
+    }
+
+    fn name_is_taken() -> anyhow::Error {
+        anyhow::anyhow!("another MCP server is named {SERVER:?}; rename or remove that one first")
+    }
+}
+
+impl Client {
+    fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    fn present() -> Vec<Self> {
+        let is_present = |client: &Self| match client {
+            Self::Claude => on_path("claude").is_some(),
+            _ => {
+                on_path(&client.name()).is_some()
+                    || client.file().parent().is_some_and(Path::is_dir)
+            }
+        };
+        Self::value_variants().iter().copied().filter(is_present).collect()
+    }
+
+    /// Where it lists its MCP servers.
+    fn file(self) -> PathBuf {
+        match self {
+            Self::Claude => folder("CLAUDE_CONFIG_DIR", "~").join(".claude.json"),
+            Self::Codex => folder("CODEX_HOME", "~/.codex").join("config.toml"),
+            Self::Gemini => user_path("~/.gemini/settings.json"),
+            Self::Cursor => user_path("~/.cursor/mcp.json"),
+            Self::Desktop if cfg!(target_os = "macos") => {
+                user_path("~/Library/Application Support/Claude/claude_desktop_config.json")
+            }
+            Self::Desktop => {
+                folder("XDG_CONFIG_HOME", "~/.config").join("Claude/claude_desktop_config.json")
+            }
+        }
+    }
+
+    /// Every file is read before any is changed, so one that is broken stops them all.
+    fn steps(self, server: Option<&Server>) -> Result<Vec<Step<'_>>> {
+        let edit: Edit<'_> = match self {
+            Self::Claude => return claude::steps(&self.file(), server),
+            Self::Codex => Box::new(move |text| codex::register(text, server)),
+            _ => Box::new(move |text| json::register(text, server)),
+        };
+        Ok(Vec::from_iter(Step::editing(self.file(), "the MCP server", edit)?))
+    }
+}
