@@ -2,6 +2,7 @@
 
 mod client;
 mod installation;
+mod program;
 mod service;
 mod terminal;
 mod verbs;

@@ -31,6 +31,15 @@ pub(crate) struct Agent {
     pub(crate) request: Option<Pending>,
     /// When it last used its own voice, in this turn.
     pub(crate) spoke: Option<Instant>,
+    /// When the user last jumped to it, in this state.
+    pub(crate) visited: Option<Instant>,
+}
+
+pub(crate) struct Listed {
+    pub(crate) id: CallerId,
+    pub(crate) row: AgentRow,
+    pub(crate) pane: Option<Pane>,
+    pub(crate) visited: Option<Instant>,
 }
 
 pub(crate) struct Pending {
@@ -47,7 +56,7 @@ impl Agent {
 
     pub(crate) fn enter(&mut self, activity: Activity) {
         if self.activity != activity {
-            (self.activity, self.since) = (activity, Instant::now());
+            (self.activity, self.since, self.visited) = (activity, Instant::now(), None);
         }
         self.request.take_if(|_| activity != Activity::NeedsYou);
     }
@@ -88,6 +97,7 @@ impl Roster {
                 shims: 0,
                 request: None,
                 spoke: None,
+                visited: None,
             };
             agents.insert(id, agent);
         }
@@ -127,8 +137,8 @@ impl Roster {
         self.last_speaker.lock().clone()
     }
 
-    /// Every agent with its pane. Those who need the user come first, the longest waiting on top.
-    pub(crate) async fn rows(&self) -> Vec<(AgentRow, Option<Pane>)> {
+    /// Every agent. Those who need the user come first, the longest waiting on top.
+    pub(crate) async fn rows(&self) -> Vec<Listed> {
         let listed: Vec<_> = {
             let mut agents = self.agents.lock();
             // An agent that is killed sends no last hook.
@@ -137,11 +147,13 @@ impl Roster {
                 |agent: &Agent| agent.request.as_ref().map(|request| request.wording.clone());
             agents
                 .values()
-                .map(|it| (it.process.clone(), it.activity, it.since.elapsed(), detail(it)))
+                .map(|it| {
+                    (it.process.clone(), it.activity, it.since.elapsed(), detail(it), it.visited)
+                })
                 .collect()
         };
         let mut rows: Vec<(Duration, _)> = Vec::new();
-        for (process, activity, age, request) in listed {
+        for (process, activity, age, request, visited) in listed {
             let (room, pane) = (
                 process.room().await.unwrap_or_default(),
                 process.pane().await.unwrap_or_default(),
@@ -156,9 +168,9 @@ impl Roster {
                 seconds: age.as_secs(),
                 request,
             };
-            rows.push((age, (row, pane)));
+            rows.push((age, Listed { id: process.id.clone(), row, pane, visited }));
         }
-        rows.sort_by_key(|(age, (row, _))| (row.state, std::cmp::Reverse(*age)));
+        rows.sort_by_key(|(age, agent)| (agent.row.state, std::cmp::Reverse(*age)));
         rows.into_iter().map(|(_, row)| row).collect()
     }
 }

@@ -1,11 +1,13 @@
 //! Benchmarks, each beside a peer in the same run. `tests/bench/run [NAME…]` runs them.
 
+mod hush;
 mod piper;
 mod relay;
 mod report;
 
 fn main() {
-    let benchmarks: &[(&str, fn())] = &[("relay", relay::run), ("piper", piper::run)];
+    let benchmarks: &[(&str, fn())] =
+        &[("relay", relay::run), ("piper", piper::run), ("hush", hush::run)];
     let chosen: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
     for (name, run) in benchmarks {
         if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {

@@ -5,7 +5,8 @@ use agentwire_harness::pulse::Pulse;
 use agentwire_harness::sound::Sound;
 use agentwire_harness::tmux::Tmux;
 use agentwire_harness::world::succeed;
-use agentwire_harness::{World, assert_has, binary};
+use agentwire_harness::{World, assert_has, binary, eventually};
+use serde_json::Value;
 
 #[test]
 fn claude_code_speaks_from_tmux_and_again_after_the_daemon_is_killed() {
@@ -19,7 +20,7 @@ fn claude_code_speaks_from_tmux_and_again_after_the_daemon_is_killed() {
     let tmux = Tmux::new(&world);
     let pane = tmux.open("shop", "claude --permission-mode manual --allowedTools mcp__agentwire");
     tmux.wait_for_text(&pane, "Claude Code");
-    agentwire_harness::eventually("the shim connects", || world.status()["callers"] == 1);
+    eventually("the shim connects", || world.status()["callers"] == 1);
 
     let mut speak = |text: &str| {
         tmux.submit(
@@ -47,4 +48,44 @@ fn claude_code_speaks_from_tmux_and_again_after_the_daemon_is_killed() {
     let (_, result, heard) = speak("I am back.");
     assert_has!(result, r#""room":"shop""#);
     assert_eq!(heard, 1);
+}
+
+#[test]
+fn after_one_command_claude_code_is_heard_and_reached_until_it_is_disconnected() {
+    let mut world = World::default();
+    let model = Model::install(&mut world);
+    let _pulse = Pulse::start(&world, &["desk"]);
+    world.run(&["setup"]);
+    let tmux = Tmux::new(&world);
+    tmux.open("desk", "cat");
+    let terminal = tmux.attach("desk");
+    let pane = tmux.open("shop", "claude --permission-mode manual");
+    tmux.wait_for_text(&pane, "Claude Code");
+    eventually("the shim connects", || world.status()["callers"] == 1);
+    let is_heard = |text: &str| {
+        let is_it = |entry: &Value| entry["text"] == text && entry["state"] == "spoken";
+        eventually(text, || world.json(&["history"]).as_array().unwrap().iter().any(is_it));
+    };
+
+    tmux.submit(&pane, "SAY The cart works. Shall I push?");
+    is_heard("The cart works. Shall I push?");
+    assert_eq!(world.run(&["status"]), "1 done\n");
+    tmux.submit(&pane, r#"CALL Bash {"command":"touch approved"}"#);
+    is_heard("shop wants to run touch approved");
+    world.run(&["jump"]);
+    terminal.wait_for_text("%0", "Do you want to proceed?");
+    terminal.run(&["send-keys", "-t", "%0", "Enter"]);
+    model.next_result();
+    eventually("the turn ends", || world.run(&["status"]) == "1 done\n");
+    // The voice tools need no permission.
+    tmux.submit(&pane, r#"CALL mcp__agentwire__speak {"text":"Hello."}"#);
+    is_heard("Hello.");
+    tmux.submit(&pane, "/exit");
+    eventually("the agent is gone", || world.run(&["status"]) == "quiet\n");
+
+    world.run(&["skills", "uninstall"]);
+    let answer = succeed(world.command(world.path("bin/claude")).args(["-p", "SAY Unheard."]));
+    assert_has!(answer, "Unheard.");
+    // Neither is the end of the turn that the user was looking at.
+    assert_eq!(world.history("text").len(), 4, "{:?}", world.history("text"));
 }

@@ -8,16 +8,15 @@ use agentwire_harness::world::succeed;
 use agentwire_harness::{World, assert_has, binary, program, repository};
 
 #[test]
-fn the_installer_adds_what_is_missing_and_may_be_run_again() {
+fn the_archives_installer_adds_what_is_missing_and_may_be_run_again() {
     let world = World::default();
-    fs::create_dir_all(world.path("unpacked/bin")).unwrap();
-    for name in ["install.sh", "packages.sh"] {
-        fs::copy(repository().join("packaging").join(name), world.path("unpacked").join(name))
-            .unwrap();
-    }
-    for name in ["agentwire", "agentwired", "agentwire-mcp"] {
-        std::os::unix::fs::symlink(binary(name), world.path("unpacked/bin").join(name)).unwrap();
-    }
+    let mut release = std::process::Command::new(repository().join("packaging/release.sh"));
+    release.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    let archive = succeed(release.env("BINARIES", binary("")).env("DIST", world.path("dist")));
+    fs::create_dir(world.path("unpacked")).unwrap();
+    world.provide("gzip");
+    let unpack = ["-xzf", archive.trim(), "--strip-components=1", "-C", "unpacked"];
+    succeed(world.command(program("tar")).args(unpack));
     for name in ["cmp", "cp", "dirname", "head", "id", "ln", "mkdir", "mv", "uname"] {
         world.provide(name);
     }

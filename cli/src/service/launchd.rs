@@ -3,8 +3,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{Manager, run};
+use super::Manager;
 use crate::installation::user_path;
+use crate::program::run;
 
 const LABEL: &str = "dev.agentwire.daemon";
 

@@ -4,11 +4,10 @@ mod launchd;
 mod systemd;
 
 use std::path::PathBuf;
-use std::process::Command;
 
 use agentwire_daemon::storage;
 use agentwire_protocol::Home;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use crate::installation::{on_path, sibling};
 
@@ -55,17 +54,4 @@ pub(crate) fn definition(manager: &dyn Manager, home: &Home) -> Result<String> {
         );
         Ok(text.replace(blank, &manager.escape(value)))
     })
-}
-
-fn run(program: &str, arguments: &[&str]) -> Result<()> {
-    let output = Command::new(program).args(arguments).output();
-    let output = output.with_context(|| format!("cannot run {program}"))?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(
-        output.status.success(),
-        "`{program} {}` failed: {}",
-        arguments.join(" "),
-        complaint.trim()
-    );
-    Ok(())
 }

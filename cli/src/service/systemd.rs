@@ -2,8 +2,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Manager, run};
+use super::Manager;
 use crate::installation::folder;
+use crate::program::run;
 
 const UNIT: &str = "agentwire.service";
 

@@ -69,7 +69,7 @@ impl Verb {
                     .context("that is too long; leave out --for to mute until `unmute`")?;
                 Control::Mute { room, seconds }
             }
-            Self::Unmute { room } => Control::Unmute { room },
+            Self::Unmute { room } => Control::Unmute { room, keep_rooms: false },
             Self::Volume { percent: Some(percent), .. } => Control::Volume { percent },
             Self::Volume { format, .. } if format.json => {
                 return terminal::json(&json!({"volume": board()?.volume}));

@@ -30,6 +30,7 @@ fn report() -> anyhow::Result<()> {
     let input = BufReader::new(io::stdin().lock().take(MAX_INPUT_BYTES));
     let mut hook = Hook::deserialize(&mut serde_json::Deserializer::from_reader(input))?;
     hook.agent_pid = std::env::var("CLAUDE_PID").ok().and_then(|pid| pid.parse().ok());
+    hook.unattended = std::env::var("CLAUDE_CODE_SESSION_ATTENDED").is_ok_and(|it| it == "0");
     hook.last_assistant_message.iter_mut().for_each(keep_both_ends);
     for value in hook.tool_input.as_object_mut().into_iter().flat_map(|input| input.values_mut()) {
         if let Value::String(text) = value {

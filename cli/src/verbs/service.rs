@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use agentwire_daemon::{config, storage};
 use agentwire_protocol::Home;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
 use serde_json::json;
 
@@ -58,6 +58,11 @@ fn install(home: &Home) -> Result<()> {
     let manager = service::manager();
     let (file, wanted) = (manager.file(), service::definition(manager, home)?);
     let before = storage::read_text(&file)?;
+    ensure!(
+        before.is_none() || service::installed(home).is_some(),
+        "{} runs a daemon with another AGENTWIRE_HOME; uninstall that service first",
+        file.display()
+    );
     let was_running = client::status(home)?.is_some();
     if before.as_ref() == Some(&wanted) {
         out!("{} is already installed.", file.display())?;

@@ -4,7 +4,7 @@
 mod wording;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use agentwire_protocol::control::{Activity, Hook, Priority, Request};
 use anyhow::{Context, Result};
@@ -14,8 +14,9 @@ use serde_json::{Value, json};
 use crate::caller::Caller;
 use crate::config::Auto;
 use crate::notices::{Kind, Notice};
-use crate::roster::{Agent, Pending};
+use crate::roster::{Agent, Listed, Pending};
 use crate::subsystem::{Common, Replies, Subsystem};
+use crate::tmux::Pane;
 
 /// An agent that spoke for itself this shortly before its turn ended has said its piece.
 const JUST_SPOKE: Duration = Duration::from_secs(45);
@@ -55,25 +56,36 @@ impl Attention {
     /// Gives the session that the client now shows.
     async fn jump(&self, pid: Option<u32>, client: Option<&str>) -> Result<String> {
         let Common { roster, children, .. } = &*self.0;
-        let rows = roster.rows().await.into_iter();
-        let panes: Vec<_> = match pid {
-            Some(pid) => {
-                rows.filter(|(row, _)| row.pid == pid).filter_map(|(_, pane)| pane).collect()
-            }
-            None => rows
-                .filter(|(row, _)| row.state == Activity::NeedsYou)
-                .filter_map(|(_, pane)| pane)
-                .collect(),
-        };
+        let mut agents = roster.rows().await;
+        agents.retain(|agent| agent.pane.is_some());
         let pane = match pid {
-            Some(_) => panes.into_iter().next().context("that agent is not running in tmux")?,
-            None => panes.into_iter().next().or_else(|| roster.last_speaker()).context(
+            Some(pid) => agents
+                .iter()
+                .find(|it| it.row.pid == pid)
+                .and_then(|it| it.pane.clone())
+                .context("that agent is not running in tmux")?,
+            None => destination(&agents, roster.last_speaker()).context(
                 "there is nowhere to jump: no agent in tmux needs you, and none has spoken",
             )?,
         };
         pane.show(children, client).await?;
+        for agent in agents.iter().filter(|agent| agent.pane.as_ref() == Some(&pane)) {
+            roster.update(&agent.id, |agent| agent.visited = Some(Instant::now()));
+        }
         Ok(pane.session)
     }
+}
+
+/// Jumping again goes on to the next agent, since one that was answered may not have said so yet.
+fn destination(agents: &[Listed], last_speaker: Option<Pane>) -> Option<Pane> {
+    let in_state = |state| agents.iter().filter(move |agent| agent.row.state == state);
+    if let Some(agent) = in_state(Activity::NeedsYou).min_by_key(|agent| agent.visited) {
+        return agent.pane.clone();
+    }
+    let is_seen =
+        in_state(Activity::Done).any(|it| it.pane == last_speaker && it.visited.is_some());
+    let unseen = in_state(Activity::Done).find(|agent| agent.visited.is_none());
+    unseen.filter(|_| is_seen || last_speaker.is_none()).map_or(last_speaker, |it| it.pane.clone())
 }
 
 async fn hear(common: Arc<Common>, agent: Arc<Caller>, hook: Hook) {
@@ -129,11 +141,15 @@ fn react(agent: &mut Agent, hook: &Hook, settings: &Auto) -> Reaction {
             agent.spoke = None;
             return Reaction { outdates: true, news: None };
         }
-        ("PermissionRequest", _) => {
+        // With nobody at its terminal, as under `claude -p`, the request is refused unasked.
+        ("PermissionRequest", _) if !hook.unattended => {
             return ask(agent, wording::request(hook), hook.tool_name.clone());
         }
-        // This follows the event above by six seconds, and says less.
-        ("Notification", Some("permission_prompt")) => {
+        // This follows the event above by six seconds, and says less. It is a second chance for a
+        // request that was passed over because the user was looking.
+        ("Notification", Some("permission_prompt"))
+            if agent.request.as_ref().is_none_or(|request| !request.is_told) =>
+        {
             let known = agent.request.as_ref().map(|it| (it.wording.clone(), it.tool.clone()));
             let (wording, tool) = known.unwrap_or_else(|| ("needs your permission".into(), None));
             return ask(agent, wording, tool);
@@ -168,12 +184,9 @@ fn react(agent: &mut Agent, hook: &Hook, settings: &Auto) -> Reaction {
     Reaction::default()
 }
 
-/// A request is told once. One that was passed over, as the user was looking, gets another chance.
 fn ask(agent: &mut Agent, wording: String, tool: Option<String>) -> Reaction {
-    if agent.request.as_ref().is_some_and(|request| request.is_told && request.wording == wording) {
-        return Reaction::default();
-    }
     agent.enter(Activity::NeedsYou);
+    agent.visited = None;
     agent.request = Some(Pending { wording: wording.clone(), tool, is_told: false });
     Reaction { outdates: false, news: Some((Kind::Request, wording)) }
 }

@@ -43,6 +43,7 @@ pub(super) fn request(hook: &Hook) -> String {
 /// The start of the first command that does something. It stops before any option or quoted text,
 /// which are noise to the ear and are where secrets go.
 fn gist(script: &str) -> Option<String> {
+    let script = script.replace(">&", ">").replace("&>", ">");
     let mut commands = script.split(['\n', ';', '|', '&']).map(str::trim).filter(|command| {
         !command.is_empty()
             && !command.starts_with('#')
@@ -69,7 +70,7 @@ mod tests {
     #[test]
     fn requests_are_put_in_a_few_words() {
         for (tool, input, expected) in [
-            ("Bash", json!({"command": "cargo test"}), "wants to run cargo test"),
+            ("Bash", json!({"command": "cargo test 2>&1"}), "wants to run cargo test"),
             (
                 "Bash",
                 json!({"command": "cd /a && CI=1 npm run build --silent | tee x"}),

@@ -1,4 +1,4 @@
-//! Whatever should reach the person passes here, where mute and focus are applied.
+//! Whatever should reach the person passes here, where focus is applied and mutes are kept.
 
 mod mute;
 

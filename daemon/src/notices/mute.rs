@@ -88,10 +88,11 @@ impl Mute {
         self.file.change(change).await
     }
 
-    /// With no room, lifts every mute.
-    pub(crate) async fn lift(&self, room: Option<&str>) -> Result<()> {
+    /// With no room, lifts the mute of everything and, unless they are kept, those of rooms.
+    pub(crate) async fn lift(&self, room: Option<&str>, keep_rooms: bool) -> Result<()> {
         let change = |mutes: &mut Mutes| match room {
             Some(room) => drop(mutes.rooms.remove(room)),
+            None if keep_rooms => mutes.all = None,
             None => *mutes = Mutes::default(),
         };
         self.file.change(change).await

@@ -15,6 +15,7 @@ pub(crate) use state_file::StateFile;
 
 /// The largest text file that is read.
 const MAX_FILE_BYTES: u64 = 8 << 20;
+const BOM: &str = "\u{feff}";
 const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Reads text in UTF-8 or UTF-16, without its BOM. A missing file is `None`.
@@ -46,7 +47,7 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
             bail!("it looks like UTF-16 with no BOM; save it as UTF-8")
         }
         _ => match std::str::from_utf8(bytes) {
-            Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+            Ok(text) => Ok(text.trim_start_matches(BOM).to_owned()),
             Err(error) => {
                 let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
                 bail!("line {line} is not UTF-8; save it as UTF-8")
@@ -89,7 +90,7 @@ pub fn update_object(
 }
 
 /// Rewrites a file under a lock, so that a crash leaves the old text or the new.
-/// `change` gets an empty text for a missing file. Mode and symlinks are kept.
+/// `change` gets an empty text for a missing file. Mode, symlinks and a BOM are kept.
 pub fn update_text(path: &Path, change: impl FnOnce(&str) -> Result<String>) -> Result<()> {
     let target = follow_links(path);
     let cannot_write = || format!("cannot write {}, so it is unchanged", path.display());
@@ -98,7 +99,9 @@ pub fn update_text(path: &Path, change: impl FnOnce(&str) -> Result<String>) -> 
     let after = change(&before)?;
     ensure!(after.len() as u64 <= MAX_FILE_BYTES, "{}: it would be too large", cannot_write());
     if after != before {
-        replace(&target, after.as_bytes()).with_context(cannot_write)?;
+        let has_bom = fs::read(&target).is_ok_and(|bytes| bytes.starts_with(BOM.as_bytes()));
+        replace(&target, [if has_bom { BOM } else { "" }, &after].concat().as_bytes())
+            .with_context(cannot_write)?;
     }
     Ok(())
 }

@@ -72,7 +72,10 @@ fn summary(message: &str, max_words: usize) -> String {
     // A question is often followed by a short aside, or by its options.
     let is_question =
         |sentence: &&str| sentence.trim_end_matches(['"', ')', '”']).ends_with(['?', '？', '؟']);
-    let asked = sentences.iter().rposition(is_question).filter(|at| sentences.len() - at <= 3);
+    let asked = sentences.iter().rposition(is_question).filter(|&at| {
+        let after = sentences.len() - at - 1;
+        after <= 2 || after <= at.min(6)
+    });
     let question = asked.map(|at| {
         shortened(sentences.split_off(at)[0], if at == 0 { max_words } else { max_words * 3 / 4 })
     });

@@ -17,7 +17,7 @@ const FRAME: Duration = Duration::from_millis(40);
 impl Voice {
     pub(super) async fn board(&self) -> Board {
         let mut agents: Vec<_> =
-            self.common.roster.rows().await.into_iter().map(|(row, _)| row).collect();
+            self.common.roster.rows().await.into_iter().map(|agent| agent.row).collect();
         let settings = self.config.current().settings;
         for agent in &mut agents {
             let Some(room) = &agent.room else { continue };

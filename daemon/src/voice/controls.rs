@@ -42,7 +42,9 @@ impl Voice {
                 let (saved, silenced) = tokio::join!(biased; saved, silenced);
                 return saved.context("the mute won't outlast this daemon").map(|()| silenced);
             }
-            Control::Unmute { room } => self.common.notices.mute.lift(room.as_deref()).await?,
+            Control::Unmute { room, keep_rooms } => {
+                self.common.notices.mute.lift(room.as_deref(), *keep_rooms).await?
+            }
             Control::Volume { percent } => {
                 ensure!(*percent <= 100, "the volume must be from 0 to 100");
                 self.volume.change(|volume| volume.percent = *percent).await?;

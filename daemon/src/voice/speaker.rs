@@ -254,7 +254,8 @@ fn prepare(
     let script = &utterance.script;
     let announced = voice.config.current().settings.tts.announce
         && !script.names_its_speaker()
-        && previous.is_none_or(|previous| previous.script.speaker_name != script.speaker_name);
+        && (script.origin != Origin::Call
+            || previous.is_none_or(|previous| previous.script.speaker_name != script.speaker_name));
     let ready =
         ready.filter(|ready| ready.utterance.id == utterance.id && ready.announced == announced);
     ready.unwrap_or_else(|| Synthesis::start(voice.clone(), utterance.clone(), announced))

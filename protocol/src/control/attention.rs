@@ -18,6 +18,8 @@ pub struct Hook {
     pub tool_input: Value,
     /// The hook's `CLAUDE_PID`. It counts only if it is one of the hook's ancestors.
     pub agent_pid: Option<u32>,
+    /// Whether the agent has no terminal at which anyone could answer.
+    pub unattended: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,9 +30,18 @@ pub enum Control {
     Pause,
     Resume,
     Again,
-    Mute { room: Option<String>, seconds: Option<u32> },
-    Unmute { room: Option<String> },
-    Volume { percent: u8 },
+    Mute {
+        room: Option<String>,
+        seconds: Option<u32>,
+    },
+    Unmute {
+        room: Option<String>,
+        #[serde(default)]
+        keep_rooms: bool,
+    },
+    Volume {
+        percent: u8,
+    },
 }
 
 /// Everything at a glance.

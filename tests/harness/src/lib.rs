@@ -4,6 +4,7 @@
 //! environment, tmux or speakers.
 
 pub mod claude;
+pub mod event;
 pub mod http;
 pub mod hub;
 pub mod mcp;

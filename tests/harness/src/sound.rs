@@ -40,6 +40,25 @@ impl Sound {
         Self::of_stream(&espeak.arg("--stdout").args(arguments).output().unwrap().stdout)
     }
 
+    pub fn tone(seconds: f64) -> Self {
+        let rate = crate::pulse::RATE;
+        let sample = |at: u32| ((f64::from(at) * 0.1).sin() * 8000.0) as i16;
+        Self { rate, samples: (0..(seconds * f64::from(rate)) as u32).map(sample).collect() }
+    }
+
+    pub fn save(&self, path: &Path) {
+        let sample_format = hound::SampleFormat::Int;
+        let spec = hound::WavSpec {
+            channels: 1,
+            sample_rate: self.rate,
+            bits_per_sample: 16,
+            sample_format,
+        };
+        let mut writer = hound::WavWriter::create(path, spec).unwrap();
+        self.samples.iter().for_each(|&sample| writer.write_sample(sample).unwrap());
+        writer.finalize().unwrap();
+    }
+
     pub fn seconds(&self) -> f64 {
         self.samples.len() as f64 / f64::from(self.rate)
     }

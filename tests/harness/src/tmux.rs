@@ -1,8 +1,13 @@
 //! A real tmux server of a world's own.
 
 use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use serde_json::Value;
+
+use crate::process::Lines;
 use crate::world::{quoted, succeed};
 use crate::{Client, World, binary, eventually, program};
 
@@ -45,13 +50,45 @@ impl<'a> Tmux<'a> {
 
     /// An agent in `session`. Its environment says nothing of tmux.
     pub fn agent(&self, session: &str) -> Client {
-        static COUNT: AtomicU32 = AtomicU32::new(0);
-        let number = COUNT.fetch_add(1, Ordering::Relaxed);
-        let [input, output] = ["in", "out"].map(|way| self.world.fifo(&format!("{way}{number}")));
+        let [input, output] = self.pipes();
         let [shim, home, from, to] =
             [&binary("agentwire-mcp"), &self.world.home, &input, &output].map(|it| quoted(it));
         self.open(session, &format!("exec env -i AGENTWIRE_HOME={home} {shim} <{from} >{to}"));
         Client::attach(File::create(input).unwrap(), File::open(output).unwrap()).initialized()
+    }
+
+    /// An agent in `session` that runs the hook for each event that it is given.
+    pub fn hooks(&self, session: &str) -> impl FnMut(Value) + use<> {
+        let [input, output] = self.pipes();
+        let [program, from, to] = [&binary("agentwire"), &input, &output].map(|it| quoted(it));
+        let each = format!(r#"printf %s "$event" | {program} hook; echo"#);
+        self.open(session, &format!("while read -r event; do {each}; done <{from} >{to}"));
+        let mut events = File::create(input).unwrap();
+        let answers = Lines::of(File::open(output).unwrap());
+        move |event| {
+            writeln!(events, "{event}").unwrap();
+            assert_eq!(answers.next().unwrap(), "");
+        }
+    }
+
+    fn pipes(&self) -> [PathBuf; 2] {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let number = COUNT.fetch_add(1, Ordering::Relaxed);
+        ["in", "out"].map(|way| self.world.fifo(&format!("{way}{number}")))
+    }
+
+    /// A person's terminal, attached to `session`. It is the pane `%0` of another server.
+    pub fn attach(&self, session: &str) -> Self {
+        let terminal = Self::with_options(self.world, &["-L", "terminal"]);
+        let tmux = quoted(&program("tmux"));
+        terminal.open("terminal", &format!("env -u TMUX {tmux} attach -t ={session}"));
+        eventually("the client attaches", || self.shown() == session);
+        terminal
+    }
+
+    /// The session that the attached client shows.
+    pub fn shown(&self) -> String {
+        self.run(&["list-clients", "-F", "#{session_name}"])
     }
 
     /// Runs `agentwire` in `session`, and gives what it printed.

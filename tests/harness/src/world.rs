@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::io::{Seek, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -166,6 +167,21 @@ impl World {
     pub fn agent_in(&self, room: &str) -> Client {
         Client::spawn(self.command(binary("agentwire-mcp")).env("AGENTWIRE_ROOM", room))
             .initialized()
+    }
+
+    /// Reports a hook's event from an agent in `room`, which is the one that `agent_in` gives.
+    pub fn hook(&self, room: &str, event: Value) {
+        let printed = succeed(self.fed(&["hook"], &event.to_string()).env("AGENTWIRE_ROOM", room));
+        assert_eq!(printed, "");
+    }
+
+    /// `agentwire`, with `input` on its stdin.
+    pub fn fed(&self, arguments: &[&str], input: &str) -> Command {
+        let mut file = tempfile::tempfile_in(self.path("")).unwrap();
+        file.write_all(input.as_bytes()).and_then(|()| file.rewind()).unwrap();
+        let mut command = self.agentwire(arguments);
+        command.stdin(file);
+        command
     }
 
     /// Installs one of the test voices, with its noise off so that it always makes the same sound.

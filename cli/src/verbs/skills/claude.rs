@@ -1,7 +1,6 @@
 //! Claude Code: the server, permission for the voice tools, the hooks and the skill.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 use agentwire_daemon::storage;
 use agentwire_protocol::Home;
@@ -13,6 +12,7 @@ use serde_json::{Value, json};
 use super::json::{edit, input, is_current, prune, section};
 use super::{SERVER, Server, Step};
 use crate::installation::{folder, on_path};
+use crate::program;
 
 const SKILL: &str = include_str!("../../../../packaging/skill/SKILL.md");
 
@@ -51,7 +51,12 @@ pub(super) fn steps<'a>(servers_file: &Path, server: Option<&'a Server>) -> Resu
         "the hooks and the voice tools' permissions",
         settings,
     )?;
-    Ok([registration(servers_file, server)?, settings, skill].into_iter().flatten().collect())
+    let mut steps = [registration(servers_file, server)?, settings, skill];
+    if server.is_none() {
+        // The server goes last, since removing it needs a `claude` that may be gone.
+        steps.reverse();
+    }
+    Ok(steps.into_iter().flatten().collect())
 }
 
 /// Claude Code rewrites this file all the time, so only its own command may change it.
@@ -64,21 +69,14 @@ fn registration<'a>(file: &Path, server: Option<&'a Server>) -> Result<Option<St
         None if !is_ours => return Ok(None),
         _ => {}
     }
-    let claude = on_path("claude")
-        .context("`claude` is not on PATH; install Claude Code, or choose another --client")?;
     let run = move |verb: &str, rest: &[&str]| {
-        let mut command = Command::new(&claude);
-        let output = command
-            .args(["mcp", verb, "--scope", "user", SERVER])
-            .args(rest)
-            .stdin(Stdio::null())
-            .output()?;
-        ensure!(
-            output.status.success(),
-            "`claude mcp {verb}` failed: {}",
-            String::from_utf8_lossy(&output.stderr).trim()
-        );
-        Ok(())
+        let claude = on_path("claude").context(match server {
+            Some(_) => "`claude` is not on PATH; install Claude Code, or choose another --client",
+            None => {
+                "`claude` is not on PATH; run `claude mcp remove --scope user agentwire` yourself"
+            }
+        })?;
+        program::run(&claude, &[&["mcp", verb, "--scope", "user", SERVER], rest].concat())
     };
     let apply = move || {
         if is_ours {

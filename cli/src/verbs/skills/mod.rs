@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use agentwire_daemon::storage;
 use agentwire_protocol::Home;
-use agentwire_protocol::control::Check;
+use agentwire_protocol::control::{Check, Verdict};
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Subcommand, ValueEnum};
 
@@ -113,7 +113,16 @@ pub(super) fn checks(home: &Home) -> Vec<Check> {
             "no MCP client was found",
             "install one, then run `agentwire skills install`",
         )],
-        clients => clients.iter().map(|client| Check::of("registration", check(client))).collect(),
+        clients => clients
+            .iter()
+            .map(|client| match Check::of("registration", check(client)) {
+                // Its folder may be all that is left of a client that is no longer used.
+                check if check.fix.is_some() && on_path(&client.name()).is_none() => {
+                    Check { verdict: Verdict::Warning, ..check }
+                }
+                check => check,
+            })
+            .collect(),
     }
 }
 

@@ -102,7 +102,7 @@ impl Screen {
         let board = self.board.as_ref().ok()?;
         let row = self.chosen_row(&board.agents);
         let toggle = |is_muted, room| match is_muted {
-            true => Control::Unmute { room },
+            true => Control::Unmute { room, keep_rooms: true },
             false => Control::Mute { room, seconds: None },
         };
         Some(Request::Control(match key {

@@ -1,0 +1,107 @@
+//! The daemon as a service, under strict stand-ins for the two managers.
+
+use std::fs;
+use std::os::unix::net::UnixDatagram;
+
+use agentwire_harness::process::Running;
+use agentwire_harness::world::{quoted, succeed};
+use agentwire_harness::{PATIENCE, World, assert_has, binary, program};
+
+fn calls(world: &World) -> String {
+    let calls = fs::read_to_string(world.path("calls")).unwrap_or_default();
+    fs::write(world.path("calls"), "").unwrap();
+    calls
+}
+
+#[test]
+fn with_a_systemd_unit_the_daemon_is_started_and_stopped_through_it() {
+    let mut world = World::default();
+    world.home = world.path("100% \"mine\"");
+    world.set("AGENTWIRE_HOME", world.home.clone());
+    let daemon = quoted(&binary("agentwired"));
+    world.script(
+        "systemctl",
+        &format!(
+            r#"echo "$*" >>~/calls
+            case "$*" in
+                "--user start agentwire.service" | "--user enable --now agentwire.service") exec {daemon} --detach ;;
+                "--user daemon-reload" | "--user reset-failed agentwire.service") ;;
+                "--user stop agentwire.service" | "--user disable --now agentwire.service") ;;
+                *) exit 1 ;;
+            esac"#
+        ),
+    );
+    let by_hand = world.start();
+    world.run(&["service", "install"]);
+    assert_ne!(world.daemon_pid(), by_hand);
+    assert_has!(calls(&world), "enable --now");
+    let unit = world.path(".config/systemd/user/agentwire.service");
+    let mut verify = world.command(program("systemd-analyze"));
+    verify.env("XDG_RUNTIME_DIR", world.path("")).args(["--user", "--man=no", "verify"]).arg(&unit);
+    assert_eq!(succeed(&mut verify), "");
+    assert_has!(world.run(&["service", "install"]), "already installed");
+    assert_eq!(world.json(&["service", "status"])["installed"], true);
+
+    world.run(&["daemon", "restart"]);
+    let restart = calls(&world);
+    assert!(restart.contains("--user stop") && restart.contains("--user start"), "{restart}");
+    world.run(&["service", "uninstall"]);
+    assert!(!unit.exists() && world.status()["running"] == false);
+    assert_eq!(world.agentwire(&["service", "status"]).output().unwrap().status.code(), Some(3));
+}
+
+#[test]
+fn a_manager_that_refuses_leaves_the_daemon_as_it_was() {
+    let world = World::silent();
+    world.script("systemctl", "echo Failed to connect to bus >&2; exit 1");
+    assert_has!(world.refuse(&["service", "install"]), "Failed to connect to bus");
+    assert_eq!(world.json(&["service", "status"])["installed"], false);
+    assert_eq!(world.status()["running"], true);
+}
+
+#[test]
+fn the_daemon_tells_systemd_when_it_answers() {
+    let world = World::default();
+    let systemd = UnixDatagram::bind(world.path("notify")).unwrap();
+    systemd.set_read_timeout(Some(PATIENCE)).unwrap();
+    let _daemon = Running::spawn(
+        world.command(binary("agentwired")).env("NOTIFY_SOCKET", world.path("notify")),
+    );
+    let mut message = [0; 64];
+    let length = systemd.recv(&mut message).unwrap();
+    assert_eq!(&message[..length], b"READY=1\n");
+    assert_eq!(world.status()["running"], true);
+}
+
+#[test]
+fn a_launchd_agent_is_loaded_and_unloaded() {
+    let mut world = World::default();
+    world.home = world.path("R&D <mine>");
+    world.set("AGENTWIRE_HOME", world.home.clone());
+    // Like launchd, it takes the program and its environment from the file.
+    let launch = "import plistlib, subprocess, sys; job = plistlib.load(open(sys.argv[1], \"rb\")); \
+        assert job[\"ExitTimeOut\"] > 120; \
+        subprocess.run(job[\"ProgramArguments\"] + [\"--detach\"], env=job[\"EnvironmentVariables\"] | {\"HOME\": sys.argv[2]}, check=True)";
+    let python = quoted(&agentwire_harness::peer("python/bin/python"));
+    world.script(
+        "launchctl",
+        &format!(
+            r#"echo "$1" >>~/calls
+            case "$1 $2" in
+                "print gui/"*/dev.agentwire.daemon) [ -s ~/loaded ] ;;
+                "enable gui/"*/dev.agentwire.daemon) ;;
+                "bootout gui/"*/dev.agentwire.daemon) [ -s ~/loaded ] && : >~/loaded ;;
+                "bootstrap gui/"*) [ ! -s ~/loaded ] && echo >~/loaded && {python} -c '{launch}' "$3" ~ ;;
+                *) exit 64 ;;
+            esac"#
+        ),
+    );
+    world.run(&["service", "install"]);
+    assert_has!(calls(&world), "bootstrap");
+    world.run(&["daemon", "stop"]);
+    assert_has!(calls(&world), "bootout");
+    world.start();
+    assert_has!(calls(&world), "bootstrap");
+    world.run(&["service", "uninstall"]);
+    assert_eq!(fs::read_dir(world.path("Library/LaunchAgents")).unwrap().count(), 0);
+}
