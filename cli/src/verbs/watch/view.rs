@@ -35,7 +35,7 @@ pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen) {
 
     let age = screen.received.elapsed().as_secs();
     let rows = board.agents.iter().map(|agent| agent_row(agent, board, age));
-    let table = Table::new(rows, [Length(14), Length(9), Length(6), Fill(3), Fill(2)]);
+    let table = Table::new(rows, [Length(14), Length(9), Length(6), Fill(1), Length(21)]);
     let table = table
         .block(section("Agents"))
         .highlight_symbol("> ")
