@@ -17,12 +17,19 @@ use clap::Parser;
 struct Arguments {
     #[command(subcommand)]
     verb: verbs::Verb,
+    /// Show an error in tmux's status line, as a key binding should
+    #[arg(long)]
+    tmux: bool,
 }
 
 pub fn main() -> ExitCode {
-    match Arguments::parse().verb.run() {
+    let Arguments { verb, tmux } = Arguments::parse();
+    match verb.run() {
         Ok(code) => code,
         Err(error) if terminal::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) if tmux && terminal::show_in_tmux(&format!("{error:#}")).is_ok() => {
+            ExitCode::SUCCESS
+        }
         Err(error) => {
             terminal::complain(&format!("{error:#}"));
             ExitCode::FAILURE

@@ -60,6 +60,15 @@ pub(crate) fn complain(text: &str) {
     remark(&format!("error: {text}"));
 }
 
+pub(crate) fn show_in_tmux(text: &str) -> Result<()> {
+    crate::program::run("tmux", &["display-message", "--", &for_tmux(text).replace('%', "%%")])
+}
+
+/// tmux would read `#[…]` as a style, and run `#(…)`.
+pub(crate) fn for_tmux(text: &str) -> String {
+    text.replace('#', "##").replace(char::is_control, " ")
+}
+
 /// Prints rows with their columns lined up, each row on one line.
 pub(crate) fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> Result<()> {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();

@@ -80,8 +80,14 @@ fn after_one_command_claude_code_is_heard_and_reached_until_it_is_disconnected()
     // The voice tools need no permission.
     tmux.submit(&pane, r#"CALL mcp__agentwire__speak {"text":"Hello."}"#);
     is_heard("Hello.");
+    eventually("the turn ends", || world.run(&["status"]) == "1 done\n");
+    tmux.submit(&pane, r#"CALL Bash {"command":"touch refused"}"#);
+    eventually("it asks", || world.run(&["status"]) == "shop needs you\n");
+    terminal.wait_for_text("%0", "Do you want to proceed?");
+    terminal.run(&["send-keys", "-t", "%0", "Escape"]);
+    eventually("the refusal shows", || world.run(&["status"]) == "quiet\n");
     tmux.submit(&pane, "/exit");
-    eventually("the agent is gone", || world.run(&["status"]) == "quiet\n");
+    eventually("the agent is gone", || world.json(&["status"])["agents"][0].is_null());
 
     world.run(&["skills", "uninstall"]);
     let answer = succeed(world.command(world.path("bin/claude")).args(["-p", "SAY Unheard."]));

@@ -115,6 +115,7 @@ fn nothing_is_said_for_the_pane_that_the_user_is_typing_in() {
 fn the_documented_key_jumps_to_who_has_waited_longest_and_else_to_the_last_speaker() {
     let world = World::silent();
     std::os::unix::fs::symlink(binary("agentwire"), world.path("bin/agentwire")).unwrap();
+    world.provide("tmux");
     assert_has!(world.refuse(&["jump"]), "nowhere to jump");
     let tmux = Tmux::new(&world);
     let [_desk, mut first, mut second, mut blog] =
@@ -130,6 +131,8 @@ fn the_documented_key_jumps_to_who_has_waited_longest_and_else_to_the_last_speak
 
     let terminal = tmux.attach("desk");
     terminal.wait_for_text("%0", "first, second need you | 1 done");
+    terminal.run(&["send-keys", "-t", "%0", "C-b", "a"]);
+    terminal.wait_for_text("%0", "nothing has been spoken yet");
     let jump_to = |session: &str| {
         terminal.run(&["send-keys", "-t", "%0", "C-b", "j"]);
         eventually(&format!("the client shows {session}"), || tmux.shown() == session);

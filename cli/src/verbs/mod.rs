@@ -29,7 +29,11 @@ pub(crate) enum Verb {
     /// Speak some text
     Say(say::Say),
     /// Show every agent, the queue and recent speech, live
-    Watch,
+    Watch {
+        /// Quit after a jump, as a popup should
+        #[arg(long)]
+        quit_on_jump: bool,
+    },
     /// Print one line for tmux's status bar
     Status(Format),
     #[command(flatten)]
@@ -80,7 +84,7 @@ impl Verb {
             Self::History(format) => history::run(&home()?, format),
             Self::Whoami(format) => whoami::run(&home()?, format),
             Self::Daemon(verb) => return verb.run(&home()?),
-            Self::Watch => watch::run(&home()?),
+            Self::Watch { quit_on_jump } => watch::run(&home()?, quit_on_jump),
             Self::Status(format) => status::run(&home()?, format),
             Self::Control(verb) => verb.run(&home()?),
             Self::Skills(verb) => verb.run(&home()?),

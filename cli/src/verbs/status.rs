@@ -8,13 +8,13 @@ use super::Format;
 use crate::client;
 use crate::terminal::{self, out};
 
-const MAX_NAMES: usize = 2;
+/// Past this, those who need the user are counted and not named.
+const MAX_NAME_BYTES: usize = 28;
 
 pub(super) fn run(home: &Home, format: Format) -> Result<()> {
     match client::ask::<Board>(home, &Request::Board) {
         board if format.json => terminal::json(&board?),
-        // tmux would read `#[…]` in a room's name as a style.
-        Ok(board) => out!("{}", summary(&board).replace('#', "##").replace(char::is_control, " ")),
+        Ok(board) => out!("{}", terminal::for_tmux(&summary(&board))),
         Err(error) if client::is_not_running(&error) => out!("agentwire off"),
         Err(_) => out!("agentwire not answering"),
     }
@@ -27,7 +27,9 @@ pub(super) fn summary(board: &Board) -> String {
     let parts = [
         match waiting.len() {
             1 => Some(format!("{} needs you", waiting[0])),
-            2..=MAX_NAMES => Some(format!("{} need you", waiting.join(", "))),
+            2.. if waiting.join(", ").len() <= MAX_NAME_BYTES => {
+                Some(format!("{} need you", waiting.join(", ")))
+            }
             count => counted(count, "need you"),
         },
         counted(in_state(Activity::Done).count(), "done"),

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::caller::Caller;
 use crate::config::Auto;
 use crate::notices::{Kind, Notice};
-use crate::roster::{Agent, Listed, Pending};
+use crate::roster::{Agent, Listed, Pending, Transcript};
 use crate::subsystem::{Common, Replies, Subsystem};
 use crate::tmux::Pane;
 
@@ -131,6 +131,7 @@ struct Reaction {
 
 /// Applies one of Claude Code's hook events to the agent's record.
 fn react(agent: &mut Agent, hook: &Hook, settings: &Auto) -> Reaction {
+    agent.transcript = hook.transcript_path.clone().map(Transcript::from_now);
     let is_waiting = agent.activity() == Activity::NeedsYou;
     match (hook.hook_event_name.as_str(), hook.notification_type.as_deref()) {
         ("SessionStart", _) if hook.source.as_deref() != Some("compact") => {
@@ -157,7 +158,6 @@ fn react(agent: &mut Agent, hook: &Hook, settings: &Auto) -> Reaction {
         ("Notification", Some("elicitation_dialog")) => {
             return ask(agent, "has a question".into(), None);
         }
-        // No event follows an interrupted turn but this one, a minute later.
         ("Notification", Some("idle_prompt")) if agent.activity() != Activity::Done => {
             agent.enter(Activity::Idle)
         }

@@ -44,11 +44,14 @@ pub(super) fn request(hook: &Hook) -> String {
 /// which are noise to the ear and are where secrets go.
 fn gist(script: &str) -> Option<String> {
     let script = script.replace(">&", ">").replace("&>", ">");
-    let mut commands = script.split(['\n', ';', '|', '&']).map(str::trim).filter(|command| {
-        !command.is_empty()
-            && !command.starts_with('#')
-            && !["cd ", "export ", "set "].iter().any(|it| command.starts_with(it))
-    });
+    let mut commands =
+        script.split(['\n', ';', '|', '&', '(', ')']).map(str::trim).filter(|command| {
+            !command.is_empty()
+                && !command.starts_with('#')
+                && !["cd ", "export ", "set ", "source ", ". "]
+                    .iter()
+                    .any(|it| command.starts_with(it))
+        });
     let command = commands.next()?;
     // Where a quoted value ends is the shell's business, so nothing after one is said.
     let is_assignment = |word: &&str| word.contains('=') && !word.contains(['"', '\'']);
@@ -73,7 +76,7 @@ mod tests {
             ("Bash", json!({"command": "cargo test 2>&1"}), "wants to run cargo test"),
             (
                 "Bash",
-                json!({"command": "cd /a && CI=1 npm run build --silent | tee x"}),
+                json!({"command": "(cd /a && source env && CI=1 npm run build --silent | tee x"}),
                 "wants to run npm run build, and more",
             ),
             ("Bash", json!({"command": "mysql -phunter2"}), "wants to run mysql"),

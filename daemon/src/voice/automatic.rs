@@ -11,6 +11,9 @@ use super::{Ending, Voice};
 use crate::caller::CallerId;
 use crate::notices::{Kind, Notice, Outlet};
 
+/// A question that is followed by more than this is not the closing one.
+const MAX_OPTION_WORDS: usize = 60;
+
 #[async_trait]
 impl Outlet for Voice {
     async fn deliver(&self, notice: Notice) {
@@ -73,8 +76,9 @@ fn summary(message: &str, max_words: usize) -> String {
     let is_question =
         |sentence: &&str| sentence.trim_end_matches(['"', ')', '”']).ends_with(['?', '？', '؟']);
     let asked = sentences.iter().rposition(is_question).filter(|&at| {
-        let after = sentences.len() - at - 1;
-        after <= 2 || after <= at.min(6)
+        let after = &sentences[at + 1..];
+        after.len() <= 2
+            || at > 0 && after.iter().map(|it| words(it)).sum::<usize>() <= MAX_OPTION_WORDS
     });
     let question = asked.map(|at| {
         shortened(sentences.split_off(at)[0], if at == 0 { max_words } else { max_words * 3 / 4 })
@@ -102,6 +106,10 @@ mod tests {
     fn a_summary_is_the_opening_and_the_closing_question() {
         for (message, expected) in [
             ("", "Done."),
+            (
+                "It is read. There are three stores that would do the job here. Which one? A. B. C. D.",
+                "It is read. Which one?",
+            ),
             ("It works. Shall I push?", "It works. Shall I push?"),
             (
                 "I fixed it. The cause was a race in the cache. Tests pass. Shall I push? Just say.",

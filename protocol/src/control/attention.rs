@@ -14,6 +14,7 @@ pub struct Hook {
     pub notification_type: Option<String>,
     pub reason: Option<String>,
     pub source: Option<String>,
+    pub transcript_path: Option<std::path::PathBuf>,
     pub tool_name: Option<String>,
     pub tool_input: Value,
     /// The hook's `CLAUDE_PID`. It counts only if it is one of the hook's ancestors.

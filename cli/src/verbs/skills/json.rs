@@ -14,7 +14,6 @@ pub(super) fn edit(text: &str, change: impl FnOnce(&CstObject) -> Result<bool>) 
     let object = root.object_value_or_create().context("it must hold one JSON object")?;
     Ok(match change(&object)? {
         false => text.into(),
-        true if root.to_string().split_whitespace().collect::<String>() == "{}" => String::new(),
         true => root.to_string(),
     })
 }

@@ -32,7 +32,7 @@ struct Screen {
     complaint: Option<String>,
 }
 
-pub(super) fn run(home: &Home) -> Result<()> {
+pub(super) fn run(home: &Home, quit_on_jump: bool) -> Result<()> {
     ensure!(
         std::io::stdout().is_terminal(),
         "watch needs a terminal; scripts can use `agentwire status --json`"
@@ -59,9 +59,13 @@ pub(super) fn run(home: &Home) -> Result<()> {
             Ok(Event::Board(board)) => (screen.board, screen.received) = (board, Instant::now()),
             Ok(Event::Terminal(event::Event::Key(key))) if is_quit(key) => break Ok(()),
             Ok(Event::Terminal(event::Event::Key(key))) => {
-                let outcome =
-                    screen.press(key.code).map(|request| client::ask::<Value>(home, &request));
-                screen.complaint = outcome.and_then(Result::err).map(|error| format!("{error:#}"));
+                let request = screen.press(key.code);
+                let failure = request.as_ref().and_then(|it| client::ask::<Value>(home, it).err());
+                screen.complaint = failure.map(|error| format!("{error:#}"));
+                let has_jumped = matches!(request, Some(Request::Jump { .. }));
+                if quit_on_jump && has_jumped && screen.complaint.is_none() {
+                    break Ok(());
+                }
             }
             Ok(Event::TerminalClosed) => break Ok(()),
             _ => {}

@@ -2,7 +2,7 @@
 
 use agentwire_protocol::control::{Activity, AgentRow, Board, HistoryEntry, State};
 use ratatui::Frame;
-use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::Constraint::{Fill, Length, Max, Min};
 use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
@@ -35,15 +35,17 @@ pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen) {
 
     let age = screen.received.elapsed().as_secs();
     let rows = board.agents.iter().map(|agent| agent_row(agent, board, age));
-    let table = Table::new(rows, [Length(14), Length(9), Length(6), Fill(1), Length(21)]);
+    let longest = board.agents.iter().map(|agent| Span::raw(&agent.name).width()).max();
+    let names = longest.unwrap_or(0).clamp(10, 30) as u16;
+    let table = Table::new(rows, [Length(names), Length(9), Length(6), Min(24), Max(21)]);
     let table = table
         .block(section("Agents"))
         .highlight_symbol("> ")
         .row_highlight_style(Style::new().bold());
     let mut state = TableState::new().with_selected(screen.chosen_row(&board.agents));
     frame.render_stateful_widget(table, agents, &mut state);
-    draw_lines(frame, queue, "Queue", &board.queue);
-    draw_lines(frame, recent, "Recent", &board.recent);
+    draw_lines(frame, queue, "Queue", names, &board.queue);
+    draw_lines(frame, recent, "Recent", names, &board.recent);
 }
 
 fn agent_row(agent: &AgentRow, board: &Board, age: u64) -> Row<'static> {
@@ -69,7 +71,13 @@ fn agent_row(agent: &AgentRow, board: &Board, age: u64) -> Row<'static> {
     ])
 }
 
-fn draw_lines(frame: &mut Frame<'_>, area: Rect, title: &str, entries: &[HistoryEntry]) {
+fn draw_lines(
+    frame: &mut Frame<'_>,
+    area: Rect,
+    title: &str,
+    names: u16,
+    entries: &[HistoryEntry],
+) {
     let row = |entry: &HistoryEntry| {
         let state = Span::from(entry.state.to_string());
         let state = match entry.state {
@@ -85,7 +93,8 @@ fn draw_lines(frame: &mut Frame<'_>, area: Rect, title: &str, entries: &[History
         ])
     };
     frame.render_widget(
-        Table::new(entries.iter().map(row), [Length(16), Length(9), Fill(1)]).block(section(title)),
+        Table::new(entries.iter().map(row), [Length(names + 2), Length(9), Fill(1)])
+            .block(section(title)),
         area,
     );
 }

@@ -1,5 +1,7 @@
 //! The one record of every agent and its state. It joins an agent's shim and its hooks.
 
+mod transcript;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,6 +9,7 @@ use std::time::{Duration, Instant};
 use agentwire_protocol::control::{Activity, AgentRow};
 use parking_lot::Mutex;
 use tokio::sync::watch;
+pub(crate) use transcript::Transcript;
 
 use crate::caller::{Caller, CallerId};
 use crate::tmux::Pane;
@@ -33,6 +36,7 @@ pub(crate) struct Agent {
     pub(crate) spoke: Option<Instant>,
     /// When the user last jumped to it, in this state.
     pub(crate) visited: Option<Instant>,
+    pub(crate) transcript: Option<Transcript>,
 }
 
 pub(crate) struct Listed {
@@ -98,6 +102,7 @@ impl Roster {
                 request: None,
                 spoke: None,
                 visited: None,
+                transcript: None,
             };
             agents.insert(id, agent);
         }
@@ -143,6 +148,11 @@ impl Roster {
             let mut agents = self.agents.lock();
             // An agent that is killed sends no last hook.
             agents.retain(|id, agent| agent.shims > 0 || id.is_alive());
+            for agent in agents.values_mut().filter(|it| it.activity != Activity::Done) {
+                if agent.transcript.take_if(|it| it.shows_interruption()).is_some() {
+                    agent.enter(Activity::Idle);
+                }
+            }
             let detail =
                 |agent: &Agent| agent.request.as_ref().map(|request| request.wording.clone());
             agents
