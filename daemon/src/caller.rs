@@ -5,11 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use agentwire_protocol::control::Place;
+use agentwire_protocol::environment;
 use agentwire_protocol::frame::{Channel, Hello};
 use anyhow::{Result, anyhow, ensure};
 use parking_lot::Mutex;
 
 use crate::process::{self, Children, ProcessId};
+use crate::spelling::excerpt;
 use crate::tmux::{self, Pane};
 
 /// A renamed session shows within this time.
@@ -26,27 +28,52 @@ const MAX_ROOM_BYTES: usize = 256;
 pub(crate) struct CallerId {
     process: ProcessId,
     chosen_room: Option<String>,
+    /// The remote that it runs on.
+    machine: Option<String>,
+}
+
+/// Which tools a caller may use.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    Voice,
+    Full,
+}
+
+impl Access {
+    pub(crate) fn covers(self, needed: Self) -> bool {
+        self == needed || (self, needed) == (Self::Full, Self::Voice)
+    }
 }
 
 impl CallerId {
+    pub(crate) fn process(&self) -> ProcessId {
+        self.process
+    }
+
+    pub(crate) fn machine(&self) -> Option<&str> {
+        self.machine.as_deref()
+    }
+
     pub(crate) fn pid(&self) -> u32 {
         self.process.pid
     }
 
+    /// A remote says itself when its agents end.
     pub(crate) fn is_alive(&self) -> bool {
-        ProcessId::of(self.process.pid) == Some(self.process)
+        self.machine.is_some() || ProcessId::of(self.process.pid) == Some(self.process)
     }
 }
 
-/// A connected process.
+/// A connected process, an HTTP client, or a process on a remote.
 pub(crate) struct Caller {
     pub(crate) id: CallerId,
+    pub(crate) access: Access,
     /// The coding agent that it runs under.
     pub(crate) agent: CallerId,
     /// The voice that it chose, having no room to keep one in.
     pub(crate) voice: Mutex<Option<String>>,
     /// The edition of the settings whose warnings it has heard.
-    settings_heard: AtomicU64,
+    settings_heard: Option<AtomicU64>,
     pid: u32,
     project: OnceLock<Option<String>>,
     children: Children,
@@ -57,32 +84,67 @@ pub(crate) struct Caller {
 impl Caller {
     /// `pid` comes from the kernel. It is 0 for a process that the daemon can't see.
     pub(crate) fn new(pid: u32, hello: &Hello, children: Children) -> Result<Self> {
-        let chosen_room = hello.room.as_deref().map(str::trim).filter(|room| !room.is_empty());
-        ensure!(
-            chosen_room
-                .is_none_or(|it| it.len() <= MAX_ROOM_BYTES && !it.contains(char::is_control)),
-            "AGENTWIRE_ROOM must be at most {MAX_ROOM_BYTES} bytes, with no control characters"
-        );
         let process = match hello.channel {
             Channel::Mcp => ProcessId::of(pid),
             Channel::Control => ProcessId::of_session(pid),
         };
-        let id_of = |process: Option<ProcessId>| CallerId {
-            process: process.unwrap_or_else(unseen_process),
-            chosen_room: chosen_room.map(String::from),
-        };
-        Ok(Self::with(pid, id_of(process), id_of(agent_above(pid)), children))
+        let caller =
+            Self::with(pid, local(process), local(agent_above(pid)), Access::Full, children);
+        caller.in_room(hello.room.as_deref())
+    }
+
+    /// This process, for when the voice tools are used as a library.
+    pub(crate) fn own_process(children: Children) -> Result<Self> {
+        let (pid, room) = (std::process::id(), std::env::var(environment::ROOM).ok());
+        let id = local(ProcessId::of(pid));
+        Self::with(pid, id.clone(), id, Access::Voice, children).in_room(room.as_deref())
+    }
+
+    /// A new caller whose process is unknown, as over HTTP.
+    pub(crate) fn unseen(access: Access, children: Children) -> Self {
+        let id = local(None);
+        Self::with(0, id.clone(), id, access, children)
+    }
+
+    /// What the remote `machine` says is one of its processes. Its room always ends in the
+    /// machine's name, so it can't pose as anyone else.
+    pub(crate) fn on_remote(
+        machine: &str,
+        process: ProcessId,
+        name: Option<&str>,
+        children: Children,
+    ) -> Self {
+        let suffix = format!("@{machine}");
+        let name = excerpt(name.unwrap_or("agent")).trim_end_matches(&suffix);
+        let chosen_room = Some(name.replace(char::is_control, " ") + &suffix);
+        let id = CallerId { process, chosen_room, machine: Some(machine.into()) };
+        let caller = Self::with(0, id.clone(), id, Access::Voice, children);
+        // It is made afresh for each request, and this machine's settings are not its business.
+        Self { settings_heard: None, ..caller }
+    }
+
+    pub(crate) fn in_room(mut self, room: Option<&str>) -> Result<Self> {
+        let room = room.map(str::trim).filter(|room| !room.is_empty());
+        ensure!(
+            room.is_none_or(|it| it.len() <= MAX_ROOM_BYTES && !it.contains(char::is_control)),
+            "AGENTWIRE_ROOM must be at most {MAX_ROOM_BYTES} bytes, with no control characters"
+        );
+        self.id.chosen_room = room.map(String::from);
+        self.agent.chosen_room = room.map(String::from);
+        Ok(self)
     }
 
     /// A caller that stands for an agent itself.
     pub(crate) fn standing_for(&self, agent: CallerId) -> Self {
-        Self::with(agent.pid(), agent.clone(), agent, self.children.clone())
+        let pid = if agent.machine.is_some() { 0 } else { agent.pid() };
+        Self::with(pid, agent.clone(), agent, self.access, self.children.clone())
     }
 
-    fn with(pid: u32, id: CallerId, agent: CallerId, children: Children) -> Self {
-        let (voice, settings_heard, project, order) = Default::default();
+    fn with(pid: u32, id: CallerId, agent: CallerId, access: Access, children: Children) -> Self {
+        let (voice, project, order) = Default::default();
+        let settings_heard = Some(AtomicU64::new(0));
         let pane = (Ok(None), Instant::now()).into();
-        Self { id, agent, voice, settings_heard, pid, project, children, pane, order }
+        Self { id, access, agent, voice, settings_heard, pid, project, children, pane, order }
     }
 
     /// Its agent: the process `claimed` if that really is above it.
@@ -123,6 +185,11 @@ impl Caller {
         self.project.get_or_init(find).clone()
     }
 
+    /// Its room, or else its project.
+    pub(crate) async fn name(&self) -> Option<String> {
+        self.room().await.unwrap_or_default().or_else(|| self.project())
+    }
+
     pub(crate) async fn place(&self) -> Result<Place> {
         let room = self.room().await?;
         Ok(Place { room, pane: self.pane().await.ok().flatten().map(|pane| pane.id) })
@@ -130,7 +197,9 @@ impl Caller {
 
     /// Whether this is the first time of asking about `edition` of the settings.
     pub(crate) fn is_new_to(&self, edition: u64) -> bool {
-        self.settings_heard.swap(edition, Ordering::Relaxed) != edition
+        self.settings_heard
+            .as_ref()
+            .is_some_and(|heard| heard.swap(edition, Ordering::Relaxed) != edition)
     }
 
     pub(crate) async fn pane(&self) -> Result<Option<Pane>> {
@@ -165,15 +234,20 @@ fn agent_above(pid: u32) -> Option<ProcessId> {
     Some(highest)
 }
 
-/// A fresh identity for a caller in another PID namespace, or one that has already exited.
-fn unseen_process() -> ProcessId {
+/// With no process, as for one in another PID namespace or one that has exited, the id is new.
+fn local(process: Option<ProcessId>) -> CallerId {
     static COUNT: AtomicU64 = AtomicU64::new(0);
-    ProcessId { pid: 0, started: COUNT.fetch_add(1, Ordering::Relaxed) }
+    let unseen = || ProcessId { pid: 0, started: COUNT.fetch_add(1, Ordering::Relaxed) };
+    CallerId { process: process.unwrap_or_else(unseen), chosen_room: None, machine: None }
 }
 
 #[cfg(test)]
 impl CallerId {
     pub(crate) fn named(name: &str) -> Self {
-        Self { process: ProcessId { pid: 0, started: 0 }, chosen_room: Some(name.into()) }
+        Self {
+            process: ProcessId { pid: 0, started: 0 },
+            chosen_room: Some(name.into()),
+            machine: None,
+        }
     }
 }

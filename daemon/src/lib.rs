@@ -2,24 +2,29 @@
 //!
 //! Imports point one way, from the top of this list to the bottom:
 //!
-//! 1. `wiring` and `listeners`;
-//! 2. the subsystems, `voice` and `attention`, which never use each other;
+//! 1. `wiring`, `listeners` and `embed`;
+//! 2. the subsystems, `voice`, `attention` and `remote`, which never use each other;
 //! 3. `subsystem`, `tools`, `notices` and `roster`, which they share;
 //! 4. `caller`;
-//! 5. `tmux`, `process`, `config` and `storage`, and the helpers `schema`, `spelling` and `web`.
+//! 5. `tmux`, `process`, `config` and `storage`, and the helpers `backoff`, `schema`,
+//!    `spelling`, `token` and `web`.
 
 mod attention;
+mod backoff;
 mod caller;
 pub mod config;
+pub mod embed;
 mod listeners;
 mod notices;
 mod process;
+mod remote;
 mod roster;
 mod schema;
 pub mod spelling;
 pub mod storage;
 mod subsystem;
 mod tmux;
+mod token;
 mod tools;
 mod voice;
 pub mod web;

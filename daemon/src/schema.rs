@@ -65,11 +65,23 @@ pub(crate) fn conform(schema: &Value, value: Value) -> Result<Value, String> {
         }
         ("array", _) => Err("must be a list".into()),
         ("object", Value::Object(entries)) => {
-            let entries = entries.into_iter().map(|(key, value)| {
-                let value = conform(&schema["additionalProperties"], value)
-                    .map_err(|expected| format!("has an entry, {key:?}, that {expected}"))?;
-                Ok((key, value))
-            });
+            let mut required =
+                schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            if let Some(missing) = required.find(|key| !entries.contains_key(*key)) {
+                return Err(format!("lacks `{missing}`"));
+            }
+            let is_unset = |key: &str, value: &Value| {
+                value.is_null() && schema["properties"].get(key).is_some()
+            };
+            let entries = entries.into_iter().filter(|(key, value)| !is_unset(key, value)).map(
+                |(key, value)| {
+                    let expected =
+                        schema["properties"].get(&key).unwrap_or(&schema["additionalProperties"]);
+                    let value = conform(expected, value)
+                        .map_err(|expected| format!("has an entry, {key:?}, that {expected}"))?;
+                    Ok((key, value))
+                },
+            );
             entries.collect::<Result<Map<_, _>, _>>().map(Value::Object)
         }
         ("object", _) => Err("must be a set of `name: value` entries".into()),

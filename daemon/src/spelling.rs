@@ -28,3 +28,11 @@ pub(crate) fn near_miss<'a>(
 pub(crate) fn excerpt(text: &str) -> &str {
     &text[..text.floor_char_boundary(200)]
 }
+
+/// Names joined by commas. Of many, only the first are spelt out.
+pub(crate) fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
+    const MAX_NAMED: usize = 20;
+    let more = names.len().checked_sub(MAX_NAMED).filter(|more| *more > 0);
+    let named = Vec::from_iter(names.take(MAX_NAMED)).join(", ");
+    more.map_or(named.clone(), |more| format!("{named} and {more} more"))
+}

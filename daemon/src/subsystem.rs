@@ -1,12 +1,15 @@
 //! What a subsystem gives the daemon, so that the wiring is only a list of them.
 
-use std::sync::Arc;
+use std::net::SocketAddr;
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 
 use agentwire_protocol::Home;
 use agentwire_protocol::control::{Check, Reply, Request};
 use agentwire_protocol::frame::Frame;
 use anyhow::{Context, Result};
 use async_trait::async_trait;
+use axum::Router;
 use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};
@@ -17,7 +20,10 @@ use crate::config::Config;
 use crate::notices::Notices;
 use crate::process::Children;
 use crate::roster::Roster;
-use crate::tools::Tool;
+use crate::tools::{Library, Registry, Source, Tool};
+
+/// The longest that a stopping daemon works on its queue.
+const DRAIN_LIMIT: Duration = Duration::from_secs(120);
 
 #[async_trait]
 pub(crate) trait Subsystem: Send + Sync {
@@ -28,6 +34,23 @@ pub(crate) trait Subsystem: Send + Sync {
         Vec::new()
     }
 
+    /// Its tools that come and go.
+    fn source(self: Arc<Self>) -> Option<Arc<dyn Source>> {
+        None
+    }
+
+    fn library(self: Arc<Self>) -> Option<Arc<dyn Library>> {
+        None
+    }
+
+    fn routes(self: Arc<Self>) -> Routes {
+        Routes::default()
+    }
+
+    /// Begins its own work, once the daemon is put together and listens.
+    fn start(self: Arc<Self>) {}
+
+    /// Null while it is off.
     async fn status(&self) -> Value;
 
     /// Its findings for `agentwire doctor`.
@@ -55,6 +78,47 @@ pub(crate) struct Common {
     pub(crate) roster: Roster,
     pub(crate) notices: Notices,
     pub(crate) shutdown: Shutdown,
+    /// The HTTP listener, or why it failed. It stays empty if none is asked for.
+    pub(crate) http: OnceLock<Result<Endpoint, String>>,
+    pub(crate) registry: OnceLock<Weak<Registry>>,
+}
+
+impl Common {
+    pub(crate) fn new(home: &Home, config: Config, children: Children) -> Arc<Self> {
+        let config = Arc::new(config);
+        let notices = Notices::new(home, config.clone());
+        let (roster, shutdown, http, registry) = Default::default();
+        Arc::new(Self {
+            home: home.clone(),
+            config,
+            children,
+            roster,
+            notices,
+            shutdown,
+            http,
+            registry,
+        })
+    }
+
+    pub(crate) fn registry(&self) -> Result<Arc<Registry>> {
+        self.registry.get().and_then(Weak::upgrade).context("the daemon is stopping")
+    }
+}
+
+pub(crate) struct Endpoint {
+    pub(crate) url: String,
+    pub(crate) address: SocketAddr,
+    /// Of its certificate, if it has one.
+    pub(crate) fingerprint: Option<String>,
+}
+
+/// A subsystem's part of the HTTP listener.
+#[derive(Default)]
+pub(crate) struct Routes {
+    /// These check their callers themselves.
+    pub(crate) open: Router,
+    /// These need the bearer token.
+    pub(crate) guarded: Router,
 }
 
 /// The daemon's way out, in two steps.
@@ -68,12 +132,32 @@ pub(crate) struct Shutdown {
     pub(crate) remaining: watch::Sender<usize>,
 }
 
+impl Shutdown {
+    /// Begins it, and cuts it at the limit.
+    pub(crate) fn begin(&self) {
+        self.begun.cancel();
+        let cut = self.cut.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(DRAIN_LIMIT).await;
+            tracing::warn!("the queue did not finish within {DRAIN_LIMIT:?}");
+            cut.cancel();
+        });
+    }
+}
+
 /// The way back to the sender of a control request.
 pub(crate) struct Replies(pub(crate) mpsc::Sender<Frame>);
 
 impl Replies {
     pub(crate) async fn item(&self, item: impl Serialize) -> Result<()> {
         self.reply(&Reply::Item(serde_json::to_value(item)?)).await
+    }
+
+    pub(crate) async fn items(&self, items: impl IntoIterator<Item: Serialize>) -> Result<()> {
+        for item in items {
+            self.item(item).await?;
+        }
+        Ok(())
     }
 
     pub(crate) async fn data(&self, bytes: Vec<u8>) -> Result<()> {

@@ -62,6 +62,10 @@ impl Home {
         self.0.join(".env")
     }
 
+    pub fn http_token(&self) -> PathBuf {
+        self.0.join("http.token")
+    }
+
     pub fn portal_url(&self) -> PathBuf {
         self.0.join("portal_url")
     }

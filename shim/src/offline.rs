@@ -3,7 +3,9 @@
 use agentwire_protocol::offline::Answers;
 use serde_json::{Value, json};
 
-use crate::message::{self, INVALID_PARAMS, METHOD_NOT_FOUND, Request, SUBSCRIPTION_ID};
+use crate::message::{
+    self, INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, Request, SUBSCRIPTION_ID,
+};
 
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
@@ -12,6 +14,8 @@ const UNSUPPORTED_VERSION: i32 = -32022;
 /// The first revision with no handshake. Revisions are dates, so they compare as text.
 const FIRST_STATELESS: &str = "2026-07-28";
 
+pub(crate) const SUBSCRIBE: &str = "resources/subscribe";
+pub(crate) const UNSUBSCRIBE: &str = "resources/unsubscribe";
 pub(crate) const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 
 /// Whether the client has been through `initialize`.
@@ -66,13 +70,20 @@ pub(crate) fn answer(request: &Request, handshake: Handshake, reason: &str) -> V
         return reply;
     }
 
-    let mut result = match method.as_str() {
-        "server/discover" => answers.discover,
-        "tools/list" if stateless => {
-            let (ttl, scope) = (&answers.discover["ttlMs"], &answers.discover["cacheScope"]);
-            json!({"tools": answers.tools, "ttlMs": ttl, "cacheScope": scope})
+    let listing = |key: &str, items: &Value| {
+        let (ttl, scope) = (&answers.discover["ttlMs"], &answers.discover["cacheScope"]);
+        if stateless {
+            json!({key: items, "ttlMs": ttl, "cacheScope": scope})
+        } else {
+            json!({key: items})
         }
-        "tools/list" => json!({"tools": answers.tools}),
+    };
+    let mut result = match method.as_str() {
+        "server/discover" => answers.discover.clone(),
+        "tools/list" => listing("tools", &answers.tools),
+        "prompts/list" => listing("prompts", &json!([])),
+        "resources/list" => listing("resources", &json!([])),
+        "resources/templates/list" => listing("resourceTemplates", &json!([])),
         "tools/call" if !params["name"].is_string() => {
             return message::error(id, INVALID_PARAMS, "tools/call needs the name of a tool");
         }
@@ -80,6 +91,8 @@ pub(crate) fn answer(request: &Request, handshake: Handshake, reason: &str) -> V
             let text = json!({"success": false, "error": reason}).to_string();
             json!({"content": [{"type": "text", "text": text}], "isError": true})
         }
+        "resources/read" => return message::error(id, INTERNAL_ERROR, reason),
+        SUBSCRIBE | UNSUBSCRIBE if !stateless && params["uri"].is_string() => json!({}),
         "subscriptions/listen" if stateless => return acknowledgement(request),
         _ => return message::error(id, METHOD_NOT_FOUND, method),
     };
@@ -91,10 +104,17 @@ pub(crate) fn answer(request: &Request, handshake: Handshake, reason: &str) -> V
 
 /// Claude Code stalls at start-up until its `subscriptions/listen` is acknowledged.
 fn acknowledgement(listen: &Request) -> Value {
-    let accepted =
+    let mut accepted =
         if wants_tool_changes(listen) { json!({"toolsListChanged": true}) } else { json!({}) };
+    if !resources_of(listen).is_empty() {
+        accepted["resourceSubscriptions"] = resources_of(listen).into();
+    }
     let params = json!({"_meta": {SUBSCRIPTION_ID: listen.id}, "notifications": accepted});
     message::notification(ACKNOWLEDGED, Some(params))
+}
+
+pub(crate) fn resources_of(listen: &Request) -> &[Value] {
+    listen.params["notifications"]["resourceSubscriptions"].as_array().map_or(&[], Vec::as_slice)
 }
 
 pub(crate) fn wants_tool_changes(listen: &Request) -> bool {

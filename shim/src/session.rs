@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 
 use crate::lines::{Line, MAX_LINE_BYTES};
 use crate::message::{self, INVALID_REQUEST, Message, Request, SUBSCRIPTION_ID};
-use crate::offline::{self, ACKNOWLEDGED, Handshake};
+use crate::offline::{self, ACKNOWLEDGED, Handshake, SUBSCRIBE, UNSUBSCRIBE};
 
 /// The most subscriptions that a client may hold open.
 const MAX_SUBSCRIPTIONS: usize = 64;
 /// The id under which `initialize` is replayed, so that its answer can be swallowed.
 const REPLAY_ID: &str = "agentwire-mcp/replay";
 const LISTEN: &str = "subscriptions/listen";
+const RESOURCE_UPDATED: &str = "notifications/resources/updated";
 const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
 
 /// Whether there is a daemon, and if not, what to tell the client.
@@ -37,6 +38,8 @@ pub(crate) struct Session {
     arrivals: u64,
     /// Acknowledged `subscriptions/listen` requests.
     subscriptions: Vec<Request>,
+    /// The URIs of the `resources/subscribe` requests that succeeded.
+    followed: Vec<Value>,
 }
 
 impl Session {
@@ -101,7 +104,7 @@ impl Session {
         }
     }
 
-    /// Brings a new daemon up to date, and has the client list the tools again.
+    /// Brings a new daemon up to date, and has the client list the tools and read its resources again.
     pub(crate) fn daemon_arrived(&mut self) {
         let mut replay = Vec::new();
         let mut notices = Vec::new();
@@ -110,7 +113,20 @@ impl Session {
             replay.push(message::notification("notifications/initialized", None));
             notices.push(message::notification(TOOLS_CHANGED, None));
         }
+        for (number, uri) in self.followed.iter().enumerate() {
+            let params = json!({"uri": uri});
+            replay.push(message::request(
+                &format!("{REPLAY_ID}/{number}").into(),
+                SUBSCRIBE,
+                &params,
+            ));
+            notices.push(message::notification(RESOURCE_UPDATED, Some(params)));
+        }
         for listen in &self.subscriptions {
+            for uri in offline::resources_of(listen) {
+                let params = json!({"uri": uri, "_meta": {SUBSCRIPTION_ID: listen.id}});
+                notices.push(message::notification(RESOURCE_UPDATED, Some(params)));
+            }
             replay.push(message::request(&listen.id, LISTEN, &listen.params));
             if offline::wants_tool_changes(listen) {
                 let params = json!({"_meta": {SUBSCRIPTION_ID: listen.id}});
@@ -164,11 +180,12 @@ impl Session {
         if self.pending.contains_key(id) || self.subscriptions.iter().any(|it| it.id == *id) {
             return Some(format!("id {id} is still in use; give each request its own id"));
         }
+        let opens = |request: &Request| [LISTEN, SUBSCRIBE].contains(&request.method.as_str());
         let is_full = || {
-            let opening = self.pending.values().filter(|(_, it)| it.method == LISTEN).count();
-            self.subscriptions.len() + opening >= MAX_SUBSCRIPTIONS
+            let opening = self.pending.values().filter(|(_, it)| opens(it)).count();
+            self.subscriptions.len() + self.followed.len() + opening >= MAX_SUBSCRIPTIONS
         };
-        (request.method == LISTEN && is_full())
+        (opens(request) && is_full())
             .then(|| format!("{MAX_SUBSCRIPTIONS} subscriptions are open; cancel one first"))
     }
 
@@ -184,8 +201,14 @@ impl Session {
     }
 
     fn note_answer(&mut self, request: Request, succeeded: bool) {
-        if succeeded && request.method == "initialize" {
-            self.handshake = Some(request.params);
+        match request.method.as_str() {
+            "initialize" if succeeded => self.handshake = Some(request.params),
+            method @ (SUBSCRIBE | UNSUBSCRIBE) if succeeded => {
+                let uri = &request.params["uri"];
+                self.followed.retain(|followed| followed != uri);
+                self.followed.extend((method == SUBSCRIBE).then(|| uri.clone()));
+            }
+            _ => {}
         }
     }
 

@@ -1,5 +1,6 @@
 //! Benchmarks, each beside a peer in the same run. `tests/bench/run [NAME…]` runs them.
 
+mod hub;
 mod hush;
 mod piper;
 mod relay;
@@ -7,7 +8,7 @@ mod report;
 
 fn main() {
     let benchmarks: &[(&str, fn())] =
-        &[("relay", relay::run), ("piper", piper::run), ("hush", hush::run)];
+        &[("relay", relay::run), ("piper", piper::run), ("hush", hush::run), ("hub", hub::run)];
     let chosen: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
     for (name, run) in benchmarks {
         if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {

@@ -3,7 +3,7 @@
 use std::fs;
 
 use agentwire_harness::pulse::Pulse;
-use agentwire_harness::{CORI, JOHN, LJSPEECH, World, assert_has, eventually, hub, peer};
+use agentwire_harness::{CORI, JOHN, LJSPEECH, World, assert_has, eventually, model_hub, peer};
 use serde_json::json;
 
 const SENTENCE: &str = "The build has finished, and all the tests are passing.";
@@ -20,7 +20,7 @@ fn installed(world: &World) -> usize {
 
 #[test]
 fn setup_installs_a_voice_that_then_speaks_by_default() {
-    let (mut world, hub) = (World::default(), hub::serve(|_| ()));
+    let (mut world, hub) = (World::default(), model_hub::serve(|_| ()));
     world.set("HF_ENDPOINT", hub.url());
     world.configure("audio: {player: [cat]}");
     let printed = world.run(&["setup"]);
@@ -42,7 +42,7 @@ fn setup_installs_a_voice_that_then_speaks_by_default() {
 #[test]
 fn a_damaged_download_installs_nothing() {
     for damage in [|it: &mut Vec<u8>| it[999] ^= 1, |it: &mut Vec<u8>| it.truncate(999)] {
-        let (mut world, hub) = (World::default(), hub::serve(damage));
+        let (mut world, hub) = (World::default(), model_hub::serve(damage));
         world.set("HF_ENDPOINT", hub.url());
         assert_has!(world.refuse(&["voices", "add", LJSPEECH]), "checksum");
         assert_eq!(installed(&world), 0);

@@ -54,7 +54,14 @@ fn a_client_cannot_tell_whether_there_is_a_daemon_until_it_calls() {
             if revision == STATELESS_REVISION {
                 heard.push(listen(&mut client));
             }
-            for method in ["tools/list", "ping", "prompts/list", "resources/list", "no/such"] {
+            for method in [
+                "tools/list",
+                "ping",
+                "prompts/list",
+                "resources/list",
+                "resources/templates/list",
+                "no/such",
+            ] {
                 heard.push(client.request(method, json!({})));
             }
             heard

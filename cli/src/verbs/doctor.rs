@@ -64,7 +64,10 @@ fn settings(home: &Home, status: Option<&Status>) -> Vec<Check> {
         Err(error) => return vec![Check::of("config", Err(error))],
     };
     if let Some(status) = status {
-        warnings = super::daemon::warnings(status).map(String::from).collect();
+        // The other subsystems have checks of their own.
+        let voice = status.subsystems.get("voice").and_then(|it| it["warnings"].as_array());
+        warnings.clone_from(&status.warnings);
+        warnings.extend(voice.into_iter().flatten().filter_map(|it| it.as_str()).map(String::from));
     }
     let warn =
         |text: &String| Check { verdict: Verdict::Warning, ..Check::of("config", Err(text)) };

@@ -6,6 +6,7 @@ mod doctor;
 mod history;
 mod hook;
 mod manual;
+mod remote;
 mod say;
 mod service;
 mod setup;
@@ -21,6 +22,9 @@ use std::process::ExitCode;
 use agentwire_protocol::Home;
 use anyhow::Result;
 use clap::{Args, Subcommand};
+use serde::Serialize;
+
+use crate::terminal;
 
 #[derive(Subcommand)]
 pub(crate) enum Verb {
@@ -50,6 +54,9 @@ pub(crate) enum Verb {
     /// Connect MCP clients to AgentWire, or disconnect them
     #[command(subcommand)]
     Skills(skills::Verb),
+    /// Let other machines offer their tools and speak here
+    #[command(subcommand)]
+    Remote(remote::Verb),
     /// Run the daemon at each login
     #[command(subcommand)]
     Service(service::Verb),
@@ -74,6 +81,25 @@ pub(crate) struct Format {
     json: bool,
 }
 
+impl Format {
+    fn print<T: Serialize>(self, value: &T, describe: impl FnOnce(&T) -> Result<()>) -> Result<()> {
+        if self.json { terminal::json(value) } else { describe(value) }
+    }
+
+    /// Prints a row for each item, or `if_empty`.
+    fn table<T: Serialize, const COLUMNS: usize>(
+        self,
+        items: &[T],
+        if_empty: &str,
+        row: impl Fn(&T) -> [String; COLUMNS],
+    ) -> Result<()> {
+        self.print(&items, |items| match items {
+            [] => terminal::line(if_empty),
+            _ => terminal::table(&Vec::from_iter(items.iter().map(row))),
+        })
+    }
+}
+
 impl Verb {
     pub(crate) fn run(self) -> Result<ExitCode> {
         let home = Home::locate;
@@ -88,6 +114,7 @@ impl Verb {
             Self::Status(format) => status::run(&home()?, format),
             Self::Control(verb) => verb.run(&home()?),
             Self::Skills(verb) => verb.run(&home()?),
+            Self::Remote(verb) => verb.run(&home()?),
             Self::Service(verb) => return verb.run(&home()?),
             Self::Doctor(format) => return doctor::run(&home()?, format),
             Self::Hook => return Ok(hook::run()),

@@ -1,5 +1,6 @@
 //! The user's settings: read from their files, never written, and read again when they change.
 
+mod network;
 mod quiet_hours;
 mod reader;
 mod secrets;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use agentwire_protocol::Home;
 use anyhow::Result;
+pub use network::*;
 use parking_lot::Mutex;
 pub use quiet_hours::QuietHours;
 pub use reader::{Loaded, load, schema};
@@ -21,6 +23,8 @@ use crate::storage::Stamp;
 /// The settings in force. Files are looked at when settings are asked for, so nothing polls.
 pub(crate) struct Config {
     home: Home,
+    /// The settings that the daemon started with.
+    pub(crate) initial: Arc<Settings>,
     latest: Mutex<(Vec<Stamp>, Snapshot)>,
 }
 
@@ -40,7 +44,11 @@ impl Config {
         let snapshot =
             Snapshot { settings: settings.into(), warnings: warnings.into(), edition: 1 };
         snapshot.log();
-        Ok(Self { home: home.clone(), latest: Mutex::new((stamps, snapshot)) })
+        Ok(Self {
+            home: home.clone(),
+            initial: snapshot.settings.clone(),
+            latest: Mutex::new((stamps, snapshot)),
+        })
     }
 
     pub(crate) fn current(&self) -> Snapshot {
@@ -50,7 +58,10 @@ impl Config {
             *seen = stamps;
             snapshot.edition += 1;
             snapshot.warnings = match load(&self.home) {
-                Ok(Loaded { settings, warnings }) => {
+                Ok(Loaded { settings, mut warnings }) => {
+                    warnings.extend(settings.changed_at_start(&self.initial).map(|name| {
+                        format!("{name} has changed, which needs a restart; run `agentwire daemon restart`")
+                    }));
                     snapshot.settings = settings.into();
                     warnings.into()
                 }

@@ -43,7 +43,9 @@ pub fn load(home: &Home) -> Result<Loaded> {
         }
         drop_foreign_service(&inherited, &mut merged);
     }
-    Ok(Loaded { settings: serde_json::from_value(merged)?, warnings })
+    let settings: Settings = serde_json::from_value(merged)?;
+    settings.http.address()?;
+    Ok(Loaded { settings, warnings })
 }
 
 /// If the later file names a service that takes a key, it must not inherit the address of another

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::QuietHours;
+use super::{Http, QuietHours, Remote};
 
 /// The voice that `agentwire setup` installs. Its recordings are in the public domain.
 pub const DEFAULT_PIPER_VOICE: &str = "en_US-ljspeech-medium";
@@ -29,6 +29,23 @@ pub struct Settings {
     pub portal: Option<Portal>,
     pub server: Option<Server>,
     pub rooms: Rooms,
+    pub http: Http,
+    pub remote: Remote,
+}
+
+impl Settings {
+    /// The settings that differ from `initial`, of those that are read only when the daemon starts.
+    pub(super) fn changed_at_start(
+        &self,
+        initial: &Self,
+    ) -> impl Iterator<Item = &'static str> + use<> {
+        let differences = [
+            ("http", self.http != initial.http),
+            ("remote.hub", self.remote.hub != initial.remote.hub),
+            ("remote.servers", self.remote.servers != initial.remote.servers),
+        ];
+        differences.into_iter().filter_map(|(name, differs)| differs.then_some(name))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]

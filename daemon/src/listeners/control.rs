@@ -1,11 +1,11 @@
 //! The control channel: one request from the command line, and its replies.
 
 use agentwire_protocol::VERSION;
-use agentwire_protocol::control::{Reply, Request, Status};
+use agentwire_protocol::control::{Check, Reply, Request, Status};
 use agentwire_protocol::frame::Frame;
 use anyhow::{Result, anyhow};
 use futures::StreamExt;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use tokio::net::unix::OwnedWriteHalf;
 use tokio::sync::mpsc;
 
@@ -66,6 +66,9 @@ async fn handle(
         Request::Status => Ok(serde_json::to_value(status(daemon).await)?),
         Request::Whoami => Ok(serde_json::to_value(caller.place().await?)?),
         Request::Checks => {
+            if let Some(http) = daemon.common.http.get() {
+                replies.item(Check::of("http", http.as_ref().map(|it| it.url.clone()))).await?;
+            }
             for subsystem in &daemon.subsystems {
                 for check in subsystem.checks(caller).await {
                     replies.item(check).await?;
@@ -104,6 +107,12 @@ async fn status(daemon: &Daemon) -> Status {
     for subsystem in &daemon.subsystems {
         subsystems.insert(subsystem.name().into(), subsystem.status().await);
     }
+    subsystems.retain(|_, status| !status.is_null());
+    match daemon.common.http.get() {
+        Some(Ok(endpoint)) => subsystems.insert("http".into(), json!({"url": endpoint.url})),
+        Some(Err(error)) => subsystems.insert("http".into(), json!({"warnings": [error]})),
+        None => None,
+    };
     Status {
         running: true,
         pid: std::process::id(),

@@ -34,7 +34,7 @@ pub(super) async fn serve(frames: Frames, writer: OwnedWriteHalf, caller: Caller
     let _presence = daemon.common.roster.shim_connected(&caller);
     let wire = Arc::new(Wire { writer: writer.into(), open: Mutex::default() });
     let (inbox, messages) = mpsc::channel(1);
-    let server = Server { registry: daemon.registry.clone(), caller: Arc::new(caller) };
+    let server = Server::new(daemon.registry.clone(), Arc::new(caller));
     let transport = SocketTransport { wire: wire.clone(), messages };
     let serving = async {
         // Boxed, so that a connection doesn't keep room for the handshake all its life.

@@ -1,12 +1,13 @@
-//! The ways in: the socket, and the two channels that it carries.
+//! The ways in: the socket with the two channels that it carries, and HTTP.
 
 mod connection;
 mod control;
+pub(crate) mod http;
 mod mcp;
 mod socket;
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub(crate) use socket::Socket;
 use tokio::sync::Semaphore;
@@ -15,6 +16,8 @@ use tokio_util::task::TaskTracker;
 use crate::subsystem::{Common, Subsystem};
 use crate::tools::Registry;
 
+/// The pause after a failed accept, such as when descriptors run out.
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 /// The most connections at once.
 const MAX_CALLERS: usize = 2048;
 
@@ -32,8 +35,12 @@ pub(crate) struct Daemon {
 impl Daemon {
     pub(crate) fn new(subsystems: Vec<Arc<dyn Subsystem>>, common: Arc<Common>) -> Self {
         let tools = subsystems.iter().flat_map(|subsystem| subsystem.clone().tools());
+        let source = subsystems.iter().find_map(|subsystem| subsystem.clone().source());
+        let library = subsystems.iter().find_map(|subsystem| subsystem.clone().library());
+        let registry = Arc::new(Registry { tools: tools.collect(), source, library });
+        common.registry.get_or_init(|| Arc::downgrade(&registry));
         Self {
-            registry: Arc::new(Registry::new(tools)),
+            registry,
             subsystems,
             common,
             answers_owed: TaskTracker::new(),

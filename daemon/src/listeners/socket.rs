@@ -15,13 +15,11 @@ use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::net::UnixListener;
 use tokio::sync::Notify;
 
-use super::{Daemon, connection};
+use super::{ACCEPT_RETRY, Daemon, connection};
 use crate::storage::DaemonLock;
 
 /// Lets an `rm -r` of the whole home finish, which a socket put back at once would defeat.
 const SETTLE: Duration = Duration::from_millis(100);
-/// The pause after a failed accept, such as when descriptors run out.
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 pub(crate) struct Socket {
     home: Home,

@@ -1,5 +1,6 @@
 //! Whatever should reach the person passes here, where focus is applied and mutes are kept.
 
+mod detour;
 mod mute;
 
 use std::sync::{Arc, OnceLock, Weak};
@@ -8,7 +9,10 @@ use std::time::Duration;
 use agentwire_protocol::Home;
 use agentwire_protocol::control::Priority;
 use async_trait::async_trait;
+pub(crate) use detour::{Detour, Line};
 pub(crate) use mute::Mute;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use crate::caller::{Caller, CallerId};
 use crate::config::Config;
@@ -22,7 +26,8 @@ pub(crate) struct Notice {
     pub(crate) text: String,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Kind {
     /// The text is the agent's whole last message.
     Finished,
@@ -44,15 +49,30 @@ pub(crate) struct Notices {
     pub(crate) mute: Mute,
     config: Arc<Config>,
     outlet: OnceLock<Weak<dyn Outlet>>,
+    detours: Mutex<Vec<Weak<dyn Detour>>>,
 }
 
 impl Notices {
     pub(crate) fn new(home: &Home, config: Arc<Config>) -> Self {
-        Self { mute: Mute::new(home, config.clone()), config, outlet: OnceLock::new() }
+        Self {
+            mute: Mute::new(home, config.clone()),
+            config,
+            outlet: OnceLock::new(),
+            detours: Mutex::default(),
+        }
     }
 
     pub(crate) fn supply(&self, outlet: Weak<dyn Outlet>) {
         self.outlet.get_or_init(|| outlet);
+    }
+
+    pub(crate) fn add_detour(&self, detour: Weak<dyn Detour>) {
+        self.detours.lock().push(detour);
+    }
+
+    /// The way that speech leaves this machine now, if it does.
+    pub(crate) fn detour(&self) -> Option<Arc<dyn Detour>> {
+        self.detours.lock().iter().filter_map(Weak::upgrade).find(|detour| detour.is_open())
     }
 
     /// Gives `false` if the person is already looking at that agent, and so is not told.
@@ -73,6 +93,7 @@ impl Notices {
             self.outlet().filter(|_| self.config.current().settings.auto.drop_stale)
         {
             outlet.withdraw(agent);
+            self.detour().inspect(|detour| detour.withdraw(agent));
         }
     }
 

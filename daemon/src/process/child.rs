@@ -28,17 +28,21 @@ const COMPLAINT_PATIENCE: Duration = Duration::from_millis(200);
 /// after one that was killed can end what that left.
 #[derive(Clone)]
 pub(crate) struct Children {
-    notes: PathBuf,
+    notes: Option<PathBuf>,
 }
 
 impl Children {
     pub(crate) fn new(home: &Home) -> Self {
-        Self { notes: home.state().join("children-v1") }
+        Self { notes: Some(home.state().join("children-v1")) }
+    }
+
+    pub(crate) fn unnoted() -> Self {
+        Self { notes: None }
     }
 
     /// Ends the children of an earlier daemon. Only the holder of the lock may call this.
     pub(crate) fn reap_orphans(&self) {
-        for note in fs::read_dir(&self.notes).into_iter().flatten().flatten() {
+        for note in self.notes.iter().flat_map(fs::read_dir).flatten().flatten() {
             let noted = note.file_name().to_str().and_then(|name| {
                 let (pid, started) = name.split_once('-')?;
                 Some(ProcessId { pid: pid.parse().ok()?, started: started.parse().ok()? })
@@ -109,10 +113,11 @@ impl Children {
 
     /// A full disk must not stop speech, so a child may go unnoted.
     fn note(&self, pid: u32) -> Option<PathBuf> {
-        let path = self.notes.join(format!("{pid}-{}", ProcessId::of(pid)?.started));
+        let notes = self.notes.as_ref()?;
+        let path = notes.join(format!("{pid}-{}", ProcessId::of(pid)?.started));
         // Not `create_dir_all`: a home that the user has removed must stay removed.
-        let _ = self.notes.parent().map(fs::create_dir);
-        let _ = fs::create_dir(&self.notes);
+        let _ = notes.parent().map(fs::create_dir);
+        let _ = fs::create_dir(notes);
         fs::write(&path, "").ok().map(|()| path)
     }
 }
@@ -127,7 +132,7 @@ pub(crate) struct Child {
 }
 
 impl Child {
-    fn stdin(&mut self) -> ChildStdin {
+    pub(crate) fn stdin(&mut self) -> ChildStdin {
         self.process.stdin.take().expect("stdin is piped, and taken once")
     }
 

@@ -12,6 +12,7 @@ use tokio::sync::watch;
 pub(crate) use transcript::Transcript;
 
 use crate::caller::{Caller, CallerId};
+use crate::spelling::excerpt;
 use crate::tmux::Pane;
 
 const MAX_AGENTS: usize = 2048;
@@ -123,6 +124,29 @@ impl Roster {
         let outcome = self.agents.lock().get_mut(id).map(change);
         self.changes.send_replace(());
         outcome
+    }
+
+    /// Makes `rows` the agents of the remote `machine`.
+    pub(crate) fn mirror(&self, machine: &str, rows: Vec<(Caller, AgentRow)>) {
+        self.agents.lock().retain(|id, _| id.machine() != Some(machine));
+        for (caller, row) in rows {
+            self.enrol(caller.id.clone(), &caller);
+            self.update(&caller.id, |agent| {
+                agent.activity = row.state;
+                agent.since = agent
+                    .since
+                    .checked_sub(Duration::from_secs(row.seconds))
+                    .unwrap_or(agent.since);
+                let wording = row.request.as_deref().map(|text| excerpt(text).to_owned());
+                agent.request =
+                    wording.map(|wording| Pending { wording, tool: None, is_told: true });
+            });
+        }
+        self.changes.send_replace(());
+    }
+
+    pub(crate) fn process_of(&self, id: &CallerId) -> Option<Arc<Caller>> {
+        self.agents.lock().get(id).map(|agent| agent.process.clone())
     }
 
     pub(crate) fn len(&self) -> usize {

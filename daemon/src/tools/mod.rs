@@ -1,5 +1,6 @@
 //! The registry of tools, and the one MCP server over it.
 
+mod registry;
 mod server;
 
 use std::panic::AssertUnwindSafe;
@@ -8,21 +9,23 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail};
 use futures::FutureExt;
 use futures::future::BoxFuture;
+pub(crate) use registry::{Library, MAX_NAME_BYTES, Registry, Source, listed_name};
 use rmcp::model::{MetaObject, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 pub(crate) use server::Server;
 
-use crate::caller::Caller;
+use crate::caller::{Access, Caller};
 use crate::{schema, spelling};
 
 type Handler = dyn Fn(Arc<Caller>, Value) -> BoxFuture<'static, Result<Value>> + Send + Sync;
 
-/// A tool gives a JSON object. An error, or `"success": false`, is a failure.
+/// A tool gives a JSON object, or a text. An error, `"success": false` or an `error` object is a failure.
 pub(crate) struct Tool {
     listing: rmcp::model::Tool,
     handler: Box<Handler>,
+    access: Access,
 }
 
 impl Tool {
@@ -41,7 +44,11 @@ impl Tool {
             Ok(arguments) => handler(caller, arguments).boxed(),
             Err(error) => futures::future::err(error.into()).boxed(),
         };
-        Self { listing, handler: Box::new(handler) }
+        Self { listing, handler: Box::new(handler), access: Access::Full }
+    }
+
+    pub(crate) fn needing(self, access: Access) -> Self {
+        Self { access, ..self }
     }
 
     /// Shows the tool to the model from the start. Claude Code hides tools until searched for.
@@ -56,7 +63,7 @@ impl Tool {
         self
     }
 
-    async fn call(&self, caller: Arc<Caller>, given: Map<String, Value>) -> Value {
+    pub(crate) async fn call(&self, caller: Arc<Caller>, given: Map<String, Value>) -> Value {
         let run = async {
             let (arguments, ignored) = self.read_arguments(given)?;
             let mut result = (self.handler)(caller, arguments.into()).await?;
@@ -118,27 +125,6 @@ pub(crate) async fn surviving_panic<T>(work: impl Future<Output = Result<T>>) ->
     AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| {
         bail!("AgentWire hit a bug; `agentwire daemon logs` has the details to report")
     })
-}
-
-pub(crate) struct Registry {
-    tools: Vec<Tool>,
-}
-
-impl Registry {
-    pub(crate) fn new(tools: impl IntoIterator<Item = Tool>) -> Self {
-        Self { tools: tools.into_iter().collect() }
-    }
-
-    fn listings(&self) -> Vec<rmcp::model::Tool> {
-        self.tools.iter().map(|tool| tool.listing.clone()).collect()
-    }
-
-    fn find(&self, name: &str) -> Result<&Tool> {
-        self.tools.iter().find(|tool| tool.listing.name == name).ok_or_else(|| {
-            let nearest = spelling::nearest(name, self.tools.iter().map(|it| &*it.listing.name));
-            anyhow!("there is no tool {:?}; the nearest are {nearest}", spelling::excerpt(name))
-        })
-    }
 }
 
 #[cfg(test)]

@@ -1,36 +1,66 @@
 //! Serves the registry to one caller over MCP.
 
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use agentwire_protocol::VERSION;
+use anyhow::Context;
+use futures::StreamExt;
+use parking_lot::Mutex;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
-    ServerConfig, SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, Implementation, ListResourceTemplatesResult,
+    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam,
+    ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult,
+    ResourceUpdatedNotificationParam, ServerCapabilities, ServerConfig, SubscribeRequestParams,
+    SubscriptionFilter, UnsubscribeRequestParams,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Registry;
+use super::registry::Change;
 use crate::caller::Caller;
 
 const INSTRUCTIONS: &str = "The user may not be watching this terminal, so call `speak` when you \
     finish a task, are blocked, or need their answer. Keep it to a sentence or two of plain \
     words, and don't narrate routine steps.";
 
+const MAX_SUBSCRIPTIONS: usize = 64;
 /// Clients give up on a call that stays silent.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 
 pub(crate) struct Server {
-    pub(crate) registry: Arc<Registry>,
-    pub(crate) caller: Arc<Caller>,
+    registry: Arc<Registry>,
+    caller: Arc<Caller>,
+    /// Tells a client that has been through `initialize` of each change.
+    herald: OnceLock<AbortOnDropHandle<()>>,
+    /// The resources that such a client has subscribed to.
+    followed: Arc<Mutex<Vec<String>>>,
+}
+
+impl Server {
+    pub(crate) fn new(registry: Arc<Registry>, caller: Arc<Caller>) -> Self {
+        Self { registry, caller, herald: OnceLock::new(), followed: Arc::default() }
+    }
+
+    /// An HTTP request brings its own caller.
+    fn caller<'a>(&'a self, context: &'a RequestContext<RoleServer>) -> &'a Arc<Caller> {
+        let head = context.extensions.get::<axum::http::request::Parts>();
+        head.and_then(|head| head.extensions.get()).unwrap_or(&self.caller)
+    }
 }
 
 impl ServerHandler for Server {
+    /// These never vary, since a shim gives them before it has met any daemon.
     fn get_info(&self) -> ServerConfig {
-        let capabilities = ServerCapabilities::builder().enable_tools().enable_tool_list_changed();
+        let capabilities = ServerCapabilities::builder()
+            .enable_prompts()
+            .enable_resources()
+            .enable_resources_subscribe()
+            .enable_tools()
+            .enable_tool_list_changed();
         ServerConfig::new(capabilities.build())
             .with_server_info(Implementation::new("agentwire", VERSION))
             .with_instructions(INSTRUCTIONS)
@@ -39,9 +69,9 @@ impl ServerHandler for Server {
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.registry.listings()))
+        Ok(ListToolsResult::with_all_items(self.registry.listings(self.caller(&context))))
     }
 
     async fn call_tool(
@@ -49,21 +79,114 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = self.registry.find(&request.name);
-        let tool = tool.map_err(|error| ErrorData::invalid_params(error.to_string(), None))?;
-        let result = tokio::select! {
+        let arguments = request.arguments.unwrap_or_default();
+        tokio::select! {
             biased;
-            result = tool.call(self.caller.clone(), request.arguments.unwrap_or_default()) => result,
+            result = self.registry.call(self.caller(&context), &request.name, arguments) => {
+                result.map(Into::into).map_err(|error| ErrorData::invalid_params(error.to_string(), None))
+            }
             // rmcp sends no reply to a cancelled request, so nobody reads this.
-            () = context.ct.cancelled() => return Err(ErrorData::internal_error("cancelled", None)),
+            () = context.ct.cancelled() => Err(ErrorData::internal_error("cancelled", None)),
             never = report_progress(&context) => match never {},
+        }
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        let library = self.registry.library(&self.caller);
+        Ok(ListResourcesResult::with_all_items(
+            library.map(|it| it.resources()).unwrap_or_default(),
+        ))
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        let library = self.registry.library(&self.caller);
+        Ok(ListResourceTemplatesResult::with_all_items(
+            library.map(|it| it.templates()).unwrap_or_default(),
+        ))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let library = self.registry.library(&self.caller).context("there are no resources");
+        match library.and_then(|library| library.read(&request.uri)) {
+            Ok(contents) => Ok(ReadResourceResult::new(vec![contents]).into()),
+            Err(error) => Err(ErrorData::resource_not_found(format!("{error:#}"), None)),
+        }
+    }
+
+    async fn subscribe(
+        &self,
+        request: SubscribeRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        let mut followed = self.followed.lock();
+        followed.retain(|uri| *uri != request.uri);
+        if followed.len() >= MAX_SUBSCRIPTIONS {
+            let reason = format!("{MAX_SUBSCRIPTIONS} subscriptions are open; cancel one first");
+            return Err(ErrorData::invalid_request(reason, None));
+        }
+        followed.push(crate::spelling::excerpt(&request.uri).into());
+        Ok(())
+    }
+
+    async fn unsubscribe(
+        &self,
+        request: UnsubscribeRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        self.followed.lock().retain(|uri| *uri != request.uri);
+        Ok(())
+    }
+
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let Some(mut changes) = self.registry.changes(&self.caller) else { return };
+        let (followed, peer) = (self.followed.clone(), context.peer);
+        let herald = async move {
+            while let Some(change) = changes.next().await {
+                if change == Change::Tools {
+                    let _ = peer.notify_tool_list_changed().await;
+                }
+                let touched = change.among(&followed.lock());
+                for uri in touched {
+                    let _ = peer
+                        .notify_resource_updated(ResourceUpdatedNotificationParam::new(uri))
+                        .await;
+                }
+            }
         };
-        let content = vec![ContentBlock::text(result.to_string())];
-        Ok(if result["success"] == false {
-            CallToolResult::error(content).into()
-        } else {
-            CallToolResult::success(content).into()
-        })
+        self.herald.get_or_init(|| AbortOnDropHandle::new(tokio::spawn(herald)));
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let followed = context.accepted().resource_subscriptions.as_deref().unwrap_or_default();
+        let herald = async {
+            let mut changes = futures::stream::iter(self.registry.changes(&self.caller)).flatten();
+            while let Some(change) = changes.next().await {
+                if change == Change::Tools {
+                    // The sink passes it on only if the client asked for it.
+                    let _ = context.sink().notify_tool_list_changed().await;
+                }
+                for uri in change.among(followed) {
+                    let _ = context.sink().notify_resource_updated(uri).await;
+                }
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            () = context.cancelled() => Ok(()),
+            never = herald => never,
+        }
     }
 
     fn accepted_subscription_filter(

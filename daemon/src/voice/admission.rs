@@ -6,6 +6,7 @@ use std::time::Instant;
 use agentwire_protocol::control::{Receipt, Speech, State};
 use anyhow::{Result, ensure};
 
+use super::courier::Lane;
 use super::listenable::{listenable, without_secrets};
 use super::utterance::{Origin, Script, Utterance};
 use super::{Ending, Voice};
@@ -46,7 +47,10 @@ impl Voice {
         answer: Answer,
     ) -> Result<Receipt> {
         let turn = caller.turn().await;
-        let script = self.manner(caller, &speech).await?.script(speech.text)?;
+        let mut script = self.manner(caller, &speech).await?.script(speech.text)?;
+        if answer == Answer::WhenHeard {
+            script.origin = Origin::WaitingCall;
+        }
         let (utterance, merged) = self.admit(script, Repeats::Merge)?;
         self.note_own_speech(caller);
         drop(turn);
@@ -80,8 +84,11 @@ impl Voice {
         });
         let settings = self.config.current().settings;
         let asked_voice = match named(voice.as_deref()) {
-            // The courier checks it, if the speech comes back from the portal.
-            Some(name) if room.is_some() && self.portal.exists(&settings) => {
+            // The courier checks it, if the speech comes back.
+            Some(name)
+                if room.is_some() && self.portal.exists(&settings)
+                    || self.common.notices.detour().is_some() =>
+            {
                 Some(excerpt(name).into())
             }
             Some(name) => Some(self.check_voice(name).await?),
@@ -94,14 +101,17 @@ impl Voice {
         if let Some(fault) = fault {
             self.unreported.note(&caller.id, fault);
         }
-        let speaker_name =
-            room.clone().or_else(|| caller.project()).filter(|_| !speech.unannounced);
+        let speaker = room.clone().or_else(|| caller.project());
         let (pane, origin) = (caller.pane().await.unwrap_or_default(), Origin::Call);
-        let speaker_name = speaker_name.and_then(|name| sayable_name(&name, &settings));
+        let speaker_name = speaker
+            .as_ref()
+            .filter(|_| !speech.unannounced)
+            .and_then(|name| sayable_name(name, &settings));
         let (caller, text, spoken) = (caller.id.clone(), String::new(), String::new());
         let blank = Script {
             caller,
             room,
+            speaker,
             speaker_name,
             text,
             spoken,
@@ -135,9 +145,17 @@ impl Voice {
             room if self.common.notices.mute.reason(room.as_deref()).is_some() => {
                 self.conclude(&utterance, Ending::Muted)
             }
+            _ if let Some(detour) = self.common.notices.detour() => {
+                utterance.set_route(detour.name(), None);
+                self.courier.take(
+                    self,
+                    Lane::Caller(utterance.script.caller.clone()),
+                    utterance.clone(),
+                )?;
+            }
             Some(room) if self.portal.exists(&settings) => {
                 utterance.set_route("portal", None);
-                self.courier.take(self, room, utterance.clone())?;
+                self.courier.take(self, Lane::Room(room.clone()), utterance.clone())?;
             }
             _ => self.speak_here(&utterance)?,
         }

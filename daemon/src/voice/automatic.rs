@@ -48,7 +48,7 @@ impl Voice {
             // It is listenable already, and a second pass would pronounce the pronunciations.
             script.spoken.clone_from(&script.text);
         }
-        script.origin = Origin::Notice(notice.kind, notice.expires_in);
+        script.origin = Origin::Notice(notice.into());
         self.admit(script, Repeats::Merge).map(drop)
     }
 }

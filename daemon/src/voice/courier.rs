@@ -1,31 +1,41 @@
-//! Offers each room's speech to the portal, in order, and queues here whatever it doesn't take.
+//! Offers speech to a detour and to the portal, in order, and queues here what they don't take.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use agentwire_protocol::control::{NOBODY_LISTENING, State};
-use anyhow::{Result, ensure};
+use agentwire_protocol::control::{NOBODY_LISTENING, Speech, State};
+use anyhow::{Result, anyhow, ensure};
+use futures::FutureExt;
 use tokio::sync::watch;
 
 use super::Voice;
 use super::queue::{MAX_WAITING, MAX_WAITING_PER_CALLER};
-use super::utterance::Utterance;
+use super::utterance::{Origin, Utterance};
+use crate::caller::CallerId;
+use crate::notices::Line;
 use crate::tools::surviving_panic;
 
-/// A lane for each room that has speech on its way. The one at the front is being offered.
+/// Speech that must keep its order. The portal plays a room's as it comes; a hub has a queue.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Lane {
+    Room(String),
+    Caller(CallerId),
+}
+
+/// Each lane that has speech on its way. The utterance at its front is being offered.
 #[derive(Default)]
-pub(super) struct Courier(watch::Sender<HashMap<String, VecDeque<Arc<Utterance>>>>);
+pub(super) struct Courier(watch::Sender<HashMap<Lane, VecDeque<Arc<Utterance>>>>);
 
 impl Courier {
-    pub(super) fn take(&self, voice: &Voice, room: &str, utterance: Arc<Utterance>) -> Result<()> {
-        let (ahead, in_all) = (self.0.borrow().get(room).map_or(0, VecDeque::len), self.len());
+    pub(super) fn take(&self, voice: &Voice, lane: Lane, utterance: Arc<Utterance>) -> Result<()> {
+        let (ahead, in_all) = (self.0.borrow().get(&lane).map_or(0, VecDeque::len), self.len());
         ensure!(
             ahead < MAX_WAITING_PER_CALLER && in_all < MAX_WAITING,
-            "too much speech is waiting for the portal; try again later"
+            "too much speech is waiting to be sent; try again later"
         );
-        self.0.send_modify(|lanes| lanes.entry(room.into()).or_default().push_back(utterance));
+        self.0.send_modify(|lanes| lanes.entry(lane.clone()).or_default().push_back(utterance));
         if ahead == 0 {
-            tokio::spawn(run(voice.shared(), room.into()));
+            tokio::spawn(run(voice.shared(), lane));
         }
         Ok(())
     }
@@ -44,52 +54,94 @@ impl Courier {
     }
 }
 
-async fn run(voice: Arc<Voice>, room: String) {
+async fn run(voice: Arc<Voice>, lane: Lane) {
     let lanes = &voice.courier.0;
-    let front = || lanes.borrow().get(&room).and_then(VecDeque::front).cloned();
+    let front = || lanes.borrow().get(&lane).and_then(VecDeque::front).cloned();
     while let Some(utterance) = front() {
         tokio::select! {
             biased;
             () = utterance.reaches(State::is_final) => {}
-            outcome = surviving_panic(deliver(&voice, &room, &utterance)) => {
+            outcome = surviving_panic(deliver(&voice, &utterance)) => {
                 outcome.unwrap_or_else(|error| voice.fail(&utterance, &error));
             }
         }
         lanes.send_modify(|lanes| {
-            lanes.get_mut(&room).and_then(VecDeque::pop_front);
+            lanes.get_mut(&lane).and_then(VecDeque::pop_front);
             lanes.retain(|_, lane| !lane.is_empty());
         });
     }
 }
 
-async fn deliver(voice: &Voice, room: &str, utterance: &Arc<Utterance>) -> Result<()> {
-    let (script, settings) = (&utterance.script, voice.config.current().settings);
-    let reason = match voice.portal.say(&settings, room, &script.spoken).await {
-        Ok(true) => {
-            for (given, note) in [
-                (
-                    script.asked_voice.is_some(),
-                    "the portal ignores `voice`; set_voice changes the room's voice there",
-                ),
-                (script.rate.is_some(), "the portal ignores `rate`"),
-            ] {
-                if given {
-                    voice.unreported.note(&script.caller, note.into());
-                }
-            }
-            utterance.set_route("portal", None);
-            voice.note_speaker(utterance);
-            utterance.advance(State::Sent);
-            return Ok(());
+async fn deliver(voice: &Voice, utterance: &Arc<Utterance>) -> Result<()> {
+    for taken in [by_detour(voice, utterance).boxed(), by_portal(voice, utterance).boxed()] {
+        match taken.await {
+            Ok(true) => return Ok(()),
+            Ok(false) => {}
+            Err(reason) => utterance.add_reason(format!("{reason:#}")),
         }
-        Ok(false) => NOBODY_LISTENING.into(),
-        Err(error) => format!("{error:#}"),
-    };
-    utterance.add_reason(reason);
+    }
+    let (script, settings) = (&utterance.script, voice.config.current().settings);
     let backend = voice.backends.configured(&settings);
     utterance.set_route(backend.map_or("unknown", |it| it.name()), script.asked_voice.clone());
     if let Some(name) = &script.asked_voice {
         voice.check_voice(name).await?;
     }
     voice.speak_here(utterance)
+}
+
+/// Says whether there is a detour, which has then taken it.
+async fn by_detour(voice: &Voice, utterance: &Utterance) -> Result<bool> {
+    let Some(detour) = voice.common.notices.detour() else { return Ok(false) };
+    let script = &utterance.script;
+    let speech = Speech {
+        text: script.text.clone(),
+        voice: script.asked_voice.clone(),
+        rate: script.rate,
+        unannounced: script.speaker_name.is_none(),
+        priority: script.priority,
+    };
+    let line = Line {
+        caller: script.caller.clone(),
+        speaker: script.speaker.clone(),
+        speech,
+        is_awaited: matches!(script.origin, Origin::WaitingCall),
+        notice: if let Origin::Notice(notice) = &script.origin {
+            Some(notice.clone())
+        } else {
+            None
+        },
+    };
+    voice.note_speaker(utterance);
+    let Some(there) = detour.carry(line).await? else {
+        utterance.advance(State::Sent);
+        return Ok(true);
+    };
+    there.reason.into_iter().for_each(|reason| utterance.add_reason(reason));
+    there.warnings.into_iter().for_each(|warning| voice.unreported.note(&script.caller, warning));
+    match (there.error, there.state) {
+        (Some(error), _) => voice.fail(utterance, &anyhow!("at the {}: {error}", detour.name())),
+        (None, state @ (State::Muted | State::Stopped)) => utterance.advance(state),
+        _ => utterance.advance(State::Sent),
+    }
+    Ok(true)
+}
+
+/// Says whether there is a portal for it, which has then taken it.
+async fn by_portal(voice: &Voice, utterance: &Utterance) -> Result<bool> {
+    let (script, settings) = (&utterance.script, voice.config.current().settings);
+    let Some(room) = script.room.as_ref().filter(|_| voice.portal.exists(&settings)) else {
+        return Ok(false);
+    };
+    ensure!(voice.portal.say(&settings, room, &script.spoken).await?, NOBODY_LISTENING);
+    let note = |text: &str| voice.unreported.note(&script.caller, text.into());
+    if script.asked_voice.is_some() {
+        note("the portal ignores `voice`; set_voice changes the room's voice there");
+    }
+    if script.rate.is_some() {
+        note("the portal ignores `rate`");
+    }
+    utterance.set_route("portal", None);
+    voice.note_speaker(utterance);
+    utterance.advance(State::Sent);
+    Ok(true)
 }

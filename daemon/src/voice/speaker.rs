@@ -137,7 +137,7 @@ impl Worker {
         let is_muted = voice.common.notices.mute.reason(utterance.script.room.as_deref()).is_some();
         if utterance.has_expired(&voice.config.current().settings) {
             return voice.conclude(&utterance, Ending::Expired);
-        } else if is_muted && utterance.script.origin != Origin::Repeat {
+        } else if is_muted && !matches!(utterance.script.origin, Origin::Repeat) {
             return voice.conclude(&utterance, Ending::Muted);
         }
         let rest = self.interrupted.extract_if(.., |rest| rest.utterance.id == utterance.id).next();
@@ -254,7 +254,7 @@ fn prepare(
     let script = &utterance.script;
     let announced = voice.config.current().settings.tts.announce
         && !script.names_its_speaker()
-        && (script.origin != Origin::Call
+        && (!script.is_called_for()
             || previous.is_none_or(|previous| previous.script.speaker_name != script.speaker_name));
     let ready =
         ready.filter(|ready| ready.utterance.id == utterance.id && ready.announced == announced);

@@ -1,5 +1,6 @@
 //! One piece of text, from its arrival until it leaves the history.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -8,7 +9,7 @@ use tokio::sync::watch;
 
 use crate::caller::CallerId;
 use crate::config::Settings;
-use crate::notices::Kind;
+use crate::notices::Notice;
 use crate::tmux::Pane;
 
 /// Speech that has waited through a longer sleep of the machine than this is old news.
@@ -19,6 +20,8 @@ const LONGEST_NAP: Duration = Duration::from_secs(60);
 pub(super) struct Script {
     pub(super) caller: CallerId,
     pub(super) room: Option<String>,
+    /// Its room, or else its project folder.
+    pub(super) speaker: Option<String>,
     /// What is said first when the speaker changes to this caller.
     pub(super) speaker_name: Option<String>,
     /// As the caller wrote it, less any secrets.
@@ -36,16 +39,21 @@ pub(super) struct Script {
     pub(super) pane: Option<Pane>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone)]
 pub(super) enum Origin {
     Call,
-    /// With how long it may wait.
-    Notice(Kind, Duration),
+    /// A call that waits until it has been heard.
+    WaitingCall,
+    Notice(Arc<Notice>),
     /// The user asked to hear it again, so no mute applies.
     Repeat,
 }
 
 impl Script {
+    pub(super) fn is_called_for(&self) -> bool {
+        matches!(self.origin, Origin::Call | Origin::WaitingCall)
+    }
+
     pub(super) fn is_automatic(&self) -> bool {
         matches!(self.origin, Origin::Notice(..))
     }
@@ -53,7 +61,7 @@ impl Script {
     pub(super) fn names_its_speaker(&self) -> bool {
         self.speaker_name
             .as_ref()
-            .is_some_and(|name| self.origin != Origin::Call && self.spoken.starts_with(name))
+            .is_some_and(|name| !self.is_called_for() && self.spoken.starts_with(name))
     }
 
     pub(super) fn repeats(&self, other: &Self) -> bool {
@@ -111,8 +119,8 @@ impl Utterance {
     }
 
     pub(super) fn has_expired(&self, settings: &Settings) -> bool {
-        let limit = match self.script.origin {
-            Origin::Notice(_, limit) => limit,
+        let limit = match &self.script.origin {
+            Origin::Notice(notice) => notice.expires_in,
             _ => Duration::from_secs(settings.queue.expire_after),
         };
         let waited = self.arrived.0.elapsed().unwrap_or_default();
@@ -208,10 +216,11 @@ impl Utterance {
 
 #[cfg(test)]
 impl Utterance {
-    pub(super) fn sample(caller: &str, text: &str) -> std::sync::Arc<Self> {
+    pub(super) fn sample(caller: &str, text: &str) -> Arc<Self> {
         let script = Script {
             caller: CallerId::named(caller),
             room: None,
+            speaker: None,
             speaker_name: None,
             text: text.into(),
             spoken: text.into(),
@@ -233,7 +242,7 @@ mod tests {
     #[test]
     fn a_backlog_expires_if_the_machine_slept_but_not_if_it_was_only_long() {
         let has_expired = |waited: u64, awake: u64| {
-            let mut utterance = std::sync::Arc::into_inner(Utterance::sample("a", "x")).unwrap();
+            let mut utterance = Arc::into_inner(Utterance::sample("a", "x")).unwrap();
             utterance.arrived.0 -= Duration::from_secs(waited);
             utterance.arrived.1 -= Duration::from_secs(awake);
             utterance.has_expired(&Settings::default())

@@ -17,17 +17,14 @@ use signal_hook_tokio::Signals;
 use self::startup::{Claim, Starter};
 use crate::attention::Attention;
 use crate::config::Config;
-use crate::listeners::{Daemon, Socket};
-use crate::notices::Notices;
+use crate::listeners::{Daemon, Socket, http};
 use crate::process::Children;
-use crate::roster::Roster;
+use crate::remote::Remotes;
 use crate::storage::DaemonLock;
 use crate::subsystem::{Common, Shutdown, Subsystem};
 use crate::voice::Voice;
 
-/// The longest that a stopping daemon works on its queue.
-const DRAIN_LIMIT: Duration = Duration::from_secs(120);
-/// How long it then waits for callers to take their last answers.
+/// How long a daemon that has finished its queue waits for callers to take their last answers.
 const FAREWELL_LIMIT: Duration = Duration::from_secs(1);
 
 /// AgentWire's daemon. People start it with `agentwire daemon start`.
@@ -80,16 +77,14 @@ async fn serve(home: &Home, lock: DaemonLock, starter: &mut Starter) -> Result<S
     let signals = Signals::new([SIGTERM, SIGINT, SIGHUP]).context("cannot listen for signals")?;
     let children = Children::new(home);
     children.reap_orphans();
-    let config = Arc::new(Config::open(home)?);
-    let notices = Notices::new(home, config.clone());
-    let (roster, shutdown) = (Roster::default(), Shutdown::default());
-    let common =
-        Arc::new(Common { home: home.clone(), config, children, roster, notices, shutdown });
+    let common = Common::new(home, Config::open(home)?, children);
     let subsystems: Vec<Arc<dyn Subsystem>> =
-        vec![Voice::new(&common), Arc::new(Attention(common.clone()))];
+        vec![Voice::new(&common), Arc::new(Attention(common.clone())), Remotes::new(&common)];
     let daemon = Arc::new(Daemon::new(subsystems, common));
 
     let mut socket = Socket::open(home, lock)?;
+    http::start(&daemon).await;
+    daemon.subsystems.iter().for_each(|subsystem| subsystem.clone().start());
     tracing::info!("AgentWire {VERSION} is listening, as process {}", std::process::id());
     starter.ready();
     // This does nothing unless systemd is the starter.
@@ -115,12 +110,7 @@ async fn obey_signals(mut signals: Signals, shutdown: Shutdown) {
 async fn wind_down(daemon: &Daemon) {
     let shutdown = &daemon.common.shutdown;
     shutdown.begun.cancelled().await;
-    let cut = shutdown.cut.clone();
-    tokio::spawn(async move {
-        tokio::time::sleep(DRAIN_LIMIT).await;
-        tracing::warn!("the queue did not finish within {DRAIN_LIMIT:?}");
-        cut.cancel();
-    });
+    shutdown.begin();
     futures::future::join_all(daemon.subsystems.iter().map(|it| it.shut_down())).await;
     daemon.answers_owed.close();
     let _ = tokio::time::timeout(FAREWELL_LIMIT, daemon.answers_owed.wait()).await;

@@ -4,8 +4,10 @@
 //! then `Done` or `Failed`. Messages are JSON, so that fields can be added with a default.
 
 mod attention;
+mod remote;
 
 pub use attention::*;
+pub use remote::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -53,6 +55,7 @@ pub enum Request {
     },
     /// Lists [`Check`]s.
     Checks,
+    Remote(RemoteRequest),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

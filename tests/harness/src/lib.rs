@@ -4,13 +4,16 @@
 //! environment, tmux or speakers.
 
 pub mod claude;
+pub mod curl;
 pub mod event;
 pub mod http;
-pub mod hub;
 pub mod mcp;
+pub mod model_hub;
+pub mod network;
 pub mod portal;
 pub mod process;
 pub mod pulse;
+pub mod remote;
 pub mod service;
 pub mod sound;
 pub mod stage;
@@ -43,7 +46,10 @@ pub fn binary(name: &str) -> PathBuf {
 /// A program of the system's.
 pub fn program(name: &str) -> PathBuf {
     let path = std::env::var_os("PATH").unwrap();
-    let found = std::env::split_paths(&path).map(|it| it.join(name)).find(|it| it.is_file());
+    let found = std::env::split_paths(&path)
+        .chain(["/usr/sbin".into()])
+        .map(|it| it.join(name))
+        .find(|it| it.is_file());
     found.unwrap_or_else(|| panic!("{name} is missing; tests/run installs it"))
 }
 

@@ -139,6 +139,27 @@ impl Client {
         self.send("tools/call", json!({"name": tool, "arguments": arguments}))
     }
 
+    pub fn tool_names(&mut self) -> Vec<String> {
+        let listing = self.request("tools/list", json!({}));
+        let tools = listing["result"]["tools"].as_array().unwrap().iter();
+        tools.map(|tool| tool["name"].as_str().unwrap().into()).collect()
+    }
+
+    /// Lists the tools after each announced change, until `name` is there or, if not `wanted`, gone.
+    #[track_caller]
+    pub fn await_tool(&mut self, name: &str, wanted: bool) {
+        while self.tool_names().iter().any(|it| it == name) != wanted {
+            self.wait_for(|message| message["method"] == "notifications/tools/list_changed");
+        }
+    }
+
+    /// A call's whole result.
+    #[track_caller]
+    pub fn content(&mut self, tool: &str, arguments: Value) -> Value {
+        let id = self.start_call(tool, arguments);
+        self.reply(id)["result"].take()
+    }
+
     /// The JSON in a call's one text block.
     #[track_caller]
     pub fn result(&mut self, id: u64) -> Value {

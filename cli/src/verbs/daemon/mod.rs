@@ -12,7 +12,6 @@ use agentwire_protocol::Home;
 use anyhow::{Context, Result};
 use clap::Subcommand;
 pub(super) use start::{start, wait_until_running};
-pub(super) use status::warnings;
 pub(super) use stop::{Haste, stop, stop_directly};
 
 use super::Format;

@@ -4,8 +4,8 @@ use agentwire_protocol::Home;
 use anyhow::Result;
 use reqwest::Url;
 
-use super::trust::Trust;
 use crate::config::{Settings, named};
+use crate::web::trust::Trust;
 use crate::{storage, web};
 
 pub(in crate::voice) struct Address {
@@ -58,8 +58,9 @@ impl Address {
         let certificate = file(&portal.cert)
             .or(file(&server.ssl.cert))
             .unwrap_or_else(|| home.portal_certificate());
-        let trust = match url.scheme() {
-            "https" => Trust::read(&certificate, named(portal.fingerprint.as_deref()))?,
+        let trust = match (url.scheme(), named(portal.fingerprint.as_deref())) {
+            ("https", Some(fingerprint)) => Trust::pinned(fingerprint, "portal.fingerprint")?,
+            ("https", None) => Trust::read(&certificate)?,
             _ => Trust::default(),
         };
         Ok(Self { url, token, trust })

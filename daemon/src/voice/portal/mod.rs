@@ -4,7 +4,6 @@
 
 mod address;
 mod routes;
-mod trust;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,9 +17,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::address::Address;
 use self::routes::{Hung, Routes};
-use self::trust::{Refused, Trust};
 use crate::config::Settings;
 use crate::web;
+use crate::web::trust::{Refused, Trust};
 
 /// How long speech waits to learn whether anyone listens.
 const CHECK_PATIENCE: Duration = Duration::from_secs(1);

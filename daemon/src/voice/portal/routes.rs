@@ -6,10 +6,10 @@ use anyhow::{Context, Result, anyhow, bail};
 use reqwest::{Client, StatusCode, Url};
 use serde_json::{Value, json};
 
-use super::trust::Refused;
 use crate::spelling::excerpt;
 use crate::voice::backend::{BackendVoice, parse_voices};
 use crate::web;
+use crate::web::trust::Refused;
 
 const MAX_ANSWER_BYTES: usize = 1 << 20;
 /// For the routes that ask the portal's own speech server, or tmux.

@@ -21,6 +21,11 @@ impl VoiceTool for ListVoices {
     const DESCRIPTION: &str = "List the voices that speak, say and set_voice accept.";
 
     async fn call(self, voice: &Voice, caller: &Caller) -> Result<Value> {
+        if let Some(theirs) =
+            voice.ask_detour(caller, Self::NAME, json!({"filter": self.filter})).await
+        {
+            return Ok(theirs);
+        }
         let all = voice.list_voices(caller, self.filter.as_deref()).await?;
         let (voices, total) = (&all[..all.len().min(MAX_LISTED)], all.len());
         let mut result = json!({"voices": voices, "count": voices.len(), "filter": self.filter});

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Voice;
-use crate::caller::Caller;
+use crate::caller::{Access, Caller};
 use crate::tools::{Tool, add_warnings, failure};
 
 pub(super) fn all(voice: &Arc<Voice>) -> Vec<Tool> {
@@ -25,6 +25,13 @@ pub(super) fn all(voice: &Arc<Voice>) -> Vec<Tool> {
         tool::<set_voice::SetVoice>(voice),
         tool::<stop_speaking::StopSpeaking>(voice),
     ]
+}
+
+impl Voice {
+    /// The result of `tool` where speech is heard, if that is another machine.
+    async fn ask_detour(&self, caller: &Caller, tool: &str, arguments: Value) -> Option<Value> {
+        self.common.notices.detour()?.ask(caller, tool, arguments).await
+    }
 }
 
 /// The arguments of a voice tool, and what it does with them.
@@ -46,4 +53,5 @@ fn tool<T: VoiceTool>(voice: &Arc<Voice>) -> Tool {
             Ok(result)
         }
     })
+    .needing(Access::Voice)
 }

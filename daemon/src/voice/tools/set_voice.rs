@@ -27,6 +27,10 @@ impl VoiceTool for SetVoice {
             !self.name.trim().is_empty(),
             "`name` is empty; give a voice, or \"default\""
         );
+        if let Some(theirs) = voice.ask_detour(caller, Self::NAME, json!({"name": self.name})).await
+        {
+            return Ok(theirs);
+        }
         let (name, room) = (named(Some(&self.name)), caller.room().await?);
         if let Some(audience) = voice.audience_of(caller).await {
             let chosen = set_on_portal(&audience, name).await?;

@@ -17,6 +17,8 @@ impl VoiceTool for StopSpeaking {
     async fn call(self, voice: &Voice, caller: &Caller) -> Result<Value> {
         let _turn = caller.turn().await;
         let stopped = voice.end(|utterance| utterance.script.caller == caller.id, Ending::ByCaller);
-        Ok(json!({"success": true, "stopped": stopped}))
+        let there = voice.ask_detour(caller, Self::NAME, json!({})).await;
+        let there = there.and_then(|result| result["stopped"].as_u64()).unwrap_or(0);
+        Ok(json!({"success": true, "stopped": stopped as u64 + there}))
     }
 }

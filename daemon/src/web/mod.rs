@@ -1,5 +1,9 @@
 //! How AgentWire makes HTTP requests, and how it words their failures.
 
+mod serving;
+pub(crate) mod socket;
+pub(crate) mod trust;
+
 use std::error::Error;
 use std::io::ErrorKind;
 use std::time::Duration;
@@ -7,6 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use reqwest::{Client, ClientBuilder, Response, Url};
 use rustls::crypto::CryptoProvider;
+pub(crate) use serving::{bearer, refusal};
 use tokio::sync::OnceCell;
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(3);

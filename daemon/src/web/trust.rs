@@ -1,6 +1,6 @@
-//! Which certificate the portal may show.
+//! Which certificate the portal or a hub may show.
 //!
-//! The one that it generates is self-signed, is marked as a CA and names no host, so no ordinary
+//! The portal's own is self-signed, is marked as a CA and names no host, so no ordinary
 //! check accepts it, even as a root. It is pinned instead: it must be exactly the one expected.
 
 use std::path::Path;
@@ -17,27 +17,30 @@ use rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 use crate::{storage, web};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Trust {
+pub(crate) struct Trust {
     fingerprints: Vec<String>,
     /// Whether a certificate from a public authority is refused too.
     is_exclusive: bool,
 }
 
 /// The fingerprint of the certificate that was last refused, for the message.
-pub(super) type Refused = Arc<Mutex<Option<String>>>;
+pub(crate) type Refused = Arc<Mutex<Option<String>>>;
 
 impl Trust {
-    pub(super) fn read(certificate: &Path, fingerprint: Option<&str>) -> Result<Self> {
-        if let Some(written) = fingerprint {
-            // As openssl prints it, with or without its label and colons.
-            let written = written.rsplit('=').next().unwrap_or_default().to_uppercase();
-            let digits = written.trim_start_matches("SHA256").replace([':', ' '], "");
-            ensure!(
-                digits.len() == 64 && digits.bytes().all(|digit| digit.is_ascii_hexdigit()),
-                "portal.fingerprint must be the 64 hex digits of a SHA-256 fingerprint"
-            );
-            return Ok(Self { fingerprints: vec![digits], is_exclusive: true });
-        }
+    /// Only the certificate with this fingerprint, which the user gave as `setting`.
+    pub(crate) fn pinned(fingerprint: &str, setting: &str) -> Result<Self> {
+        // As openssl prints it, with or without its label and colons.
+        let written = fingerprint.rsplit('=').next().unwrap_or_default().to_uppercase();
+        let digits = written.trim_start_matches("SHA256").replace([':', ' '], "");
+        ensure!(
+            digits.len() == 64 && digits.bytes().all(|digit| digit.is_ascii_hexdigit()),
+            "{setting} must be the 64 hex digits of a SHA-256 fingerprint"
+        );
+        Ok(Self { fingerprints: vec![digits], is_exclusive: true })
+    }
+
+    /// Those in the file, and any that a public authority has signed.
+    pub(crate) fn read(certificate: &Path) -> Result<Self> {
         let pem = storage::read_text(certificate)?.unwrap_or_default();
         let certificates = CertificateDer::pem_slice_iter(pem.as_bytes()).flatten();
         Ok(Self {
@@ -46,7 +49,7 @@ impl Trust {
         })
     }
 
-    pub(super) fn into_config(self, refused: Refused) -> Result<ClientConfig> {
+    pub(crate) fn into_config(self, refused: Refused) -> Result<ClientConfig> {
         let provider = Arc::new(web::cryptography());
         let builder = ClientConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()?;
@@ -55,9 +58,8 @@ impl Trust {
     }
 }
 
-fn fingerprint_of(certificate: &[u8]) -> String {
-    let digest = ring::digest::digest(&ring::digest::SHA256, certificate);
-    digest.as_ref().iter().map(|byte| format!("{byte:02X}")).collect()
+pub(crate) fn fingerprint_of(certificate: &[u8]) -> String {
+    crate::token::hash(certificate).to_uppercase()
 }
 
 #[derive(Debug)]

@@ -1,0 +1,104 @@
+//! The HTTP listener: MCP, and whatever routes the subsystems have.
+
+mod guard;
+mod mcp;
+mod tls;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::Router;
+use axum::http::StatusCode;
+use axum::middleware::from_fn_with_state;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_rustls::TlsAcceptor;
+
+use self::guard::Guard;
+use super::{ACCEPT_RETRY, Daemon};
+use crate::config::{Auth, Http};
+use crate::subsystem::Endpoint;
+use crate::web::refusal;
+use crate::web::socket::Stream;
+
+const MAX_CONNECTIONS: usize = 1024;
+/// How long a connection may take to send a request's head or its body, or sit idle before one.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Listens, if the settings ask for it. A failure is kept for status, and speech goes on.
+pub(crate) async fn start(daemon: &Arc<Daemon>) {
+    let settings = daemon.common.config.current().settings;
+    let Ok(Some(address)) = settings.http.address() else { return };
+    let outcome = listen(daemon, address, &settings.http).await;
+    let outcome = outcome.map_err(|error| format!("the HTTP listener is off: {error:#}"));
+    match &outcome {
+        Ok(endpoint) => tracing::info!("serving {}", endpoint.url),
+        Err(error) => tracing::error!("{error}"),
+    }
+    daemon.common.http.get_or_init(|| outcome);
+}
+
+async fn listen(daemon: &Arc<Daemon>, address: SocketAddr, settings: &Http) -> Result<Endpoint> {
+    let (tls, fingerprint) = tls::load(&daemon.common.home, settings)?.unzip();
+    let guard = Guard::new(&daemon.common.home, settings.clone())?;
+    let listener = TcpListener::bind(address).await.map_err(|error| {
+        anyhow::anyhow!("cannot listen on {address}: {error}; change http.listen, and restart")
+    })?;
+    let address = listener.local_addr().context("the listener has no address")?;
+    let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
+    tokio::spawn(accept(listener, tls, routes(daemon, guard, settings.auth)));
+    Ok(Endpoint { url, address, fingerprint })
+}
+
+fn routes(daemon: &Arc<Daemon>, guard: Arc<Guard>, auth: Auth) -> Router {
+    let (mut open, mut guarded) = match auth {
+        Auth::Token => (Router::new(), mcp::routes(daemon, auth)),
+        Auth::None => (mcp::routes(daemon, auth), Router::new()),
+    };
+    for theirs in daemon.subsystems.iter().map(|subsystem| subsystem.clone().routes()) {
+        (open, guarded) = (open.merge(theirs.open), guarded.merge(theirs.guarded));
+    }
+    let unknown = || async { refusal(StatusCode::NOT_FOUND, "no such route; MCP is at /mcp") };
+    let whole_body = || axum::middleware::from_fn(guard::read_body);
+    let guarded =
+        guarded.layer(whole_body()).layer(from_fn_with_state(guard.clone(), guard::check_token));
+    let all = open.layer(whole_body()).merge(guarded).fallback(unknown);
+    all.layer(axum::extract::DefaultBodyLimit::disable())
+        .layer(from_fn_with_state(guard, guard::check_site))
+}
+
+async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, routes: Router) {
+    let seats = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            tokio::time::sleep(ACCEPT_RETRY).await;
+            continue;
+        };
+        let Ok(seat) = seats.clone().try_acquire_owned() else {
+            tracing::warn!("refused an HTTP connection: there are {MAX_CONNECTIONS} already");
+            continue;
+        };
+        let (tls, routes) = (tls.clone(), routes.clone());
+        tokio::spawn(async move {
+            let _ = serve(stream, tls, routes).await;
+            drop(seat);
+        });
+    }
+}
+
+async fn serve(stream: TcpStream, tls: Option<TlsAcceptor>, routes: Router) -> Result<()> {
+    stream.set_nodelay(true)?;
+    let stream: Box<dyn Stream> = match tls {
+        Some(tls) => Box::new(tokio::time::timeout(PATIENCE, tls.accept(stream)).await??),
+        None => Box::new(stream),
+    };
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(64 << 10);
+    let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
+    Ok(connection.with_upgrades().await?)
+}

@@ -1,0 +1,43 @@
+//! A way for speech to leave this machine, ahead of the portal and the speakers.
+
+use std::sync::Arc;
+
+use agentwire_protocol::control::{Receipt, Speech};
+use anyhow::Result;
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::Notice;
+use crate::caller::{Caller, CallerId};
+
+/// One utterance on its way out. Its text holds no secrets.
+pub(crate) struct Line {
+    pub(crate) caller: CallerId,
+    /// Its room, or else its project folder.
+    pub(crate) speaker: Option<String>,
+    pub(crate) speech: Speech,
+    /// Whether its caller waits until it has been heard.
+    pub(crate) is_awaited: bool,
+    /// What it was made from, if it is automatic.
+    pub(crate) notice: Option<Arc<Notice>>,
+}
+
+#[async_trait]
+pub(crate) trait Detour: Send + Sync {
+    /// Its `method` in receipts and history.
+    fn name(&self) -> &'static str;
+
+    /// Whether speech is meant to go this way now.
+    fn is_open(&self) -> bool;
+
+    /// Gives the receipt of whoever speaks it there, if any. After an error, it is spoken here.
+    async fn carry(&self, line: Line) -> Result<Option<Receipt>>;
+
+    /// Calls a voice tool where the speech is heard, if that place has voices of its own.
+    async fn ask(&self, _caller: &Caller, _tool: &str, _arguments: Value) -> Option<Value> {
+        None
+    }
+
+    /// Drops the agent's automatic lines there.
+    fn withdraw(&self, _agent: &CallerId) {}
+}

@@ -1,0 +1,96 @@
+//! The remote subsystem. As a `hub`, the daemon takes in other machines' tools and speech. Through
+//! its `uplink`, it is such a machine itself. Both ends speak ScreenControl's protocol on a `link`.
+
+mod hub;
+mod link;
+mod uplink;
+mod wire;
+
+use std::sync::Arc;
+
+use agentwire_protocol::control::{Check, Request};
+use anyhow::Result;
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use self::hub::Hub;
+use self::uplink::Uplink;
+use crate::caller::Caller;
+use crate::subsystem::{Common, Replies, Routes, Subsystem};
+use crate::tools::{Source, Tool};
+
+pub(crate) struct Remotes {
+    hub: Arc<Hub>,
+    uplink: Option<Arc<Uplink>>,
+}
+
+impl Remotes {
+    pub(crate) fn new(common: &Arc<Common>) -> Arc<Self> {
+        Arc::new(Self { hub: Hub::new(common), uplink: Uplink::new(common) })
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let theirs = self.uplink.iter().flat_map(|uplink| uplink.faults());
+        self.hub.warnings().into_iter().chain(theirs).collect()
+    }
+}
+
+#[async_trait]
+impl Subsystem for Remotes {
+    fn name(&self) -> &'static str {
+        "remote"
+    }
+
+    fn tools(self: Arc<Self>) -> Vec<Tool> {
+        Vec::from_iter(self.hub.is_on().then(|| self.hub.list_agents()))
+    }
+
+    fn source(self: Arc<Self>) -> Option<Arc<dyn Source>> {
+        self.hub.is_on().then(|| self.hub.clone() as _)
+    }
+
+    fn routes(self: Arc<Self>) -> Routes {
+        self.hub.routes()
+    }
+
+    fn start(self: Arc<Self>) {
+        self.uplink.iter().for_each(Uplink::start);
+    }
+
+    async fn status(&self) -> Value {
+        let mut status = if self.hub.is_on() { self.hub.status() } else { Value::Null };
+        if let Some(uplink) = &self.uplink {
+            status["hub"] = uplink.describe().into();
+        }
+        match self.warnings() {
+            none if none.is_empty() => {}
+            warnings => status["warnings"] = json!(warnings),
+        }
+        status
+    }
+
+    async fn checks(&self, _: &Caller) -> Vec<Check> {
+        match (self.warnings(), &self.uplink) {
+            (none, Some(uplink)) if none.is_empty() => {
+                vec![Check::of("remote", anyhow::Ok(uplink.describe()))]
+            }
+            (faults, _) => faults.iter().map(|fault| Check::of("remote", Err(fault))).collect(),
+        }
+    }
+
+    async fn control(
+        &self,
+        request: &Request,
+        _: &Caller,
+        replies: &Replies,
+    ) -> Result<Option<Value>> {
+        match request {
+            Request::Remote(request) => self.hub.obey(request, replies).await.map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    async fn shut_down(&self) {
+        self.hub.close_all();
+    }
+}

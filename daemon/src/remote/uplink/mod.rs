@@ -1,0 +1,223 @@
+//! This daemon as a remote: it dials its hub, and keeps dialling.
+
+mod servers;
+mod speech;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use agentwire_protocol::VERSION;
+use anyhow::{Context, Result, anyhow, bail};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use reqwest::{StatusCode, Url};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use self::servers::Servers;
+use super::link::{End, Link};
+use super::wire;
+use crate::backoff::Backoff;
+use crate::config::{named, secret};
+use crate::spelling::excerpt;
+use crate::subsystem::Common;
+use crate::web::socket::{self, Socket};
+use crate::web::trust::{Refused, Trust};
+use crate::{token, web};
+
+const TOKEN: &str = "AGENTWIRE_REMOTE_TOKEN";
+const DIAL_PATIENCE: Duration = Duration::from_secs(10);
+
+pub(super) struct Uplink {
+    common: Arc<Common>,
+    address: String,
+    servers: Arc<Servers>,
+    state: watch::Sender<State>,
+}
+
+#[derive(Clone)]
+enum State {
+    Dialling,
+    /// With the name that the hub knows this machine by.
+    Up(Arc<Link>, String),
+    Down(String),
+}
+
+impl Uplink {
+    pub(super) fn new(common: &Arc<Common>) -> Option<Arc<Self>> {
+        let address = named(common.config.initial.remote.hub.as_deref())?.to_owned();
+        let (servers, state) = (Arc::default(), watch::Sender::new(State::Dialling));
+        let uplink = Arc::new(Self { common: common.clone(), address, servers, state });
+        common.notices.add_detour(Arc::downgrade(&uplink) as _);
+        Some(uplink)
+    }
+
+    pub(super) fn start(self: &Arc<Self>) {
+        self.servers.start(&self.common);
+        tokio::spawn(self.clone().stay_connected());
+    }
+
+    pub(super) fn describe(&self) -> String {
+        match &*self.state.borrow() {
+            State::Dialling => "connecting".into(),
+            State::Up(_, name) => {
+                format!("connected as {name}, offering {} tools", self.servers.listings().len())
+            }
+            State::Down(_) => "not connected".into(),
+        }
+    }
+
+    pub(super) fn faults(&self) -> Vec<String> {
+        let own =
+            if let State::Down(why) = &*self.state.borrow() { Some(why.clone()) } else { None };
+        own.into_iter().chain(self.servers.faults()).collect()
+    }
+
+    /// Waits out the first attempt, so that speech just after a start is not turned away.
+    async fn link(&self) -> Result<Arc<Link>> {
+        let mut states = self.state.subscribe();
+        match &*states.wait_for(|state| !matches!(state, State::Dialling)).await? {
+            State::Up(link, _) => Ok(link.clone()),
+            State::Down(why) => bail!("{why}"),
+            State::Dialling => bail!("the hub is being dialled"),
+        }
+    }
+
+    async fn stay_connected(self: Arc<Self>) {
+        let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(30));
+        let mut logged = String::new();
+        loop {
+            let Err(error) = self.connect().await;
+            let why = format!("the hub is not connected: {error:#}");
+            let was_up = matches!(self.state.send_replace(State::Down(why.clone())), State::Up(..));
+            if std::mem::replace(&mut logged, why) != logged || was_up {
+                tracing::warn!("{logged}");
+            }
+            backoff.wait().await;
+        }
+    }
+
+    async fn connect(self: &Arc<Self>) -> Result<std::convert::Infallible> {
+        let token = secret(&self.common.home, TOKEN)?.with_context(|| {
+            format!("there is no token; put {TOKEN} in .env, from `agentwire remote add NAME` on the hub")
+        })?;
+        let socket = tokio::time::timeout(DIAL_PATIENCE, self.dial(&token)).await;
+        let socket = socket.ok().context("it did not answer in time; check remote.hub")??;
+        let (link, outgoing) = Link::new("the hub");
+        let host = nix::unistd::gethostname()?.to_string_lossy().into_owned();
+        link.send(&json!({
+            "type": "register", "machineId": token::hash(format!("{host}{}", self.common.home.path().display())),
+            "machineName": host, "osType": std::env::consts::OS, "arch": std::env::consts::ARCH,
+            "agentVersion": VERSION, "agentSecret": token, wire::DIALECT: 1,
+        }));
+        let end = UplinkEnd { uplink: self.clone(), link: link.clone(), refusal: Mutex::default() };
+        let mut changes = self.servers.changes.subscribe();
+        let announce = async {
+            while changes.changed().await.is_ok() {
+                link.send(
+                    &json!({"type": "tools_changed", "timestamp": wire::now_in_milliseconds()}),
+                );
+            }
+        };
+        let why = tokio::select! {
+            why = link.run(socket, outgoing, &end) => why,
+            () = announce => String::new(),
+            never = self.mirror_roster() => match never {},
+        };
+        let refusal = end.refusal.lock().take();
+        bail!(refusal.unwrap_or_else(|| format!("{why}; it is dialled again by itself")))
+    }
+
+    async fn dial(&self, token: &str) -> Result<Socket> {
+        let url = url_of(&self.address)?;
+        let (settings, refused) = (self.common.config.current().settings, Refused::default());
+        let pinned = named(settings.remote.fingerprint.as_deref());
+        let trust =
+            pinned.map_or(Ok(Trust::default()), |it| Trust::pinned(it, "remote.fingerprint"))?;
+        let client = web::builder(&url)
+            .tls_backend_preconfigured(trust.into_config(refused.clone())?)
+            .build()?;
+        let origin = web::origin(&url);
+        let response = socket::ask_to_upgrade(client.get(url).bearer_auth(token)).send().await;
+        let response = response.map_err(|error| match refused.lock().take() {
+            Some(shown) => anyhow!(
+                "the certificate of {origin} is not trusted; if {shown} is the fingerprint that \
+                 `agentwire remote add` printed, set it as remote.fingerprint"
+            ),
+            None => anyhow!(
+                "{origin} {}; check that the hub and any tunnel are up",
+                web::describe(&error)
+            ),
+        })?;
+        if response.status() != StatusCode::SWITCHING_PROTOCOLS {
+            let status = response.status();
+            let body: Value =
+                serde_json::from_slice(&web::read_body(response, 4096).await.unwrap_or_default())
+                    .unwrap_or_default();
+            bail!(
+                "{origin} answered {status}: {}",
+                excerpt(body["error"].as_str().unwrap_or("check remote.hub"))
+                    .replace(char::is_control, " ")
+            );
+        }
+        socket::dialled(response).await
+    }
+}
+
+/// The address of the hub's WebSocket, from any way of writing the hub's.
+fn url_of(address: &str) -> Result<Url> {
+    let (scheme, rest) = address.split_once("://").unwrap_or(("ws", address));
+    let url = web::parse_url(
+        &format!("{}://{rest}", scheme.to_lowercase().replacen("ws", "http", 1)),
+        "",
+    );
+    let url = url.ok().context("remote.hub is not an address; write it as ws://127.0.0.1:8081")?;
+    Ok(if url.path() == "/" { web::join(&url, &["ws"]) } else { url })
+}
+
+struct UplinkEnd {
+    uplink: Arc<Uplink>,
+    link: Arc<Link>,
+    /// Why the hub would not have us.
+    refusal: Mutex<Option<String>>,
+}
+
+impl End for UplinkEnd {
+    fn answer(&self, method: &str, params: Value) -> BoxFuture<'static, Result<Value>> {
+        let (servers, method) = (self.uplink.servers.clone(), method.to_owned());
+        async move {
+            match method.as_str() {
+                "tools/list" => Ok(json!({"tools": servers.listings()})),
+                "tools/call" => servers.call(params).await,
+                _ => bail!("this remote doesn't know that method"),
+            }
+        }
+        .boxed()
+    }
+
+    fn hear(&self, message: &Value) {
+        let text =
+            |key: &str| message[key].as_str().map(|it| excerpt(it).replace(char::is_control, " "));
+        match message["type"].as_str() {
+            Some("registered") => {
+                let name = text("agentId").unwrap_or_default();
+                tracing::info!("connected to the hub as {name}");
+                self.uplink.state.send_replace(State::Up(self.link.clone(), name));
+            }
+            Some("error") => *self.refusal.lock() = text("message").or(text("error")),
+            Some("ping") => {
+                self.link.send(&json!({"type": "pong", "timestamp": message["timestamp"]}))
+            }
+            _ => {}
+        }
+    }
+
+    fn pulse(&self) -> Value {
+        json!({"type": "heartbeat", "timestamp": wire::now_in_milliseconds()})
+    }
+
+    fn ping_interval(&self) -> Duration {
+        Duration::from_secs_f64(self.uplink.common.config.current().settings.remote.ping_interval)
+    }
+}

@@ -1,0 +1,178 @@
+//! The stdio MCP servers whose tools this machine offers. One that dies is started again.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use parking_lot::Mutex;
+use rmcp::model::{CallToolRequestParams, Tool};
+use rmcp::service::{NotificationContext, Peer};
+use rmcp::{ClientHandler, RoleClient, ServiceError, ServiceExt};
+use serde_json::{Value, json};
+use tokio::sync::{Notify, watch};
+
+use crate::backoff::Backoff;
+use crate::config::{McpServer, secret};
+use crate::process::Child;
+use crate::subsystem::Common;
+
+/// `npx` and `uvx` may have to download a server first.
+const START_PATIENCE: Duration = Duration::from_secs(120);
+/// How long a server whose pipe has closed gets to exit, and say why.
+const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(super) struct Servers {
+    /// Each server that has started, or why it is down.
+    states: Mutex<BTreeMap<String, Result<Running, String>>>,
+    /// By the name that it is offered under.
+    tools: Mutex<BTreeMap<String, Route>>,
+    /// The servers that have ever had each name. One that is shared gets its server's name in
+    /// front, also while the other is down, so that a call never goes to the wrong one.
+    holders: Mutex<BTreeMap<String, BTreeSet<String>>>,
+    pub(super) changes: watch::Sender<()>,
+}
+
+struct Running {
+    peer: Peer<RoleClient>,
+    tools: Vec<Tool>,
+}
+
+#[derive(Clone)]
+struct Route {
+    server: String,
+    peer: Peer<RoleClient>,
+    tool: Tool,
+}
+
+struct Client(Arc<Notify>);
+
+impl ClientHandler for Client {
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.0.notify_one();
+    }
+}
+
+impl Servers {
+    pub(super) fn start(self: &Arc<Self>, common: &Arc<Common>) {
+        for (name, server) in common.config.initial.remote.servers.clone() {
+            let (servers, common) = (self.clone(), common.clone());
+            tokio::spawn(async move {
+                let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(60));
+                loop {
+                    let Err(error) = servers.run(&common, &name, &server).await;
+                    let fault = format!("the MCP server {name} is down: {error:#}");
+                    tracing::warn!("{fault}");
+                    servers.set(&name, Err(format!("{fault}; check it in remote.servers")));
+                    backoff.wait().await;
+                }
+            });
+        }
+    }
+
+    pub(super) fn faults(&self) -> Vec<String> {
+        self.states.lock().values().filter_map(|state| state.as_ref().err().cloned()).collect()
+    }
+
+    pub(super) fn listings(&self) -> Vec<Tool> {
+        let listing = |(name, route): (&String, &Route)| {
+            let mut tool = route.tool.clone();
+            tool.name = name.clone().into();
+            tool
+        };
+        self.tools.lock().iter().map(listing).collect()
+    }
+
+    pub(super) async fn call(&self, mut params: Value) -> Result<Value> {
+        let route = self.tools.lock().get(params["name"].as_str().unwrap_or_default()).cloned();
+        let Route { server, peer, tool } =
+            route.context("that tool's server is not running, so nothing ran")?;
+        let mut request = CallToolRequestParams::new(tool.name);
+        request.arguments = params["arguments"].as_object_mut().map(std::mem::take);
+        match peer.call_tool(request).await {
+            Ok(result) => Ok(json!(result)),
+            Err(ServiceError::McpError(error)) => bail!("{}", error.message),
+            Err(error) => {
+                bail!("the MCP server {server} failed ({error}), and the call may have run")
+            }
+        }
+    }
+
+    async fn run(&self, common: &Common, name: &str, server: &McpServer) -> Result<Infallible> {
+        let mut child = spawn(common, server)?;
+        let (pipes, changed) = ((child.stdout(), child.stdin()), Arc::new(Notify::new()));
+        let serve = async {
+            let client =
+                tokio::time::timeout(START_PATIENCE, Client(changed.clone()).serve(pipes)).await;
+            let client = client.ok().context("it did not answer `initialize`")??;
+            let peer = client.peer().clone();
+            let follow = async {
+                loop {
+                    let tools = tokio::time::timeout(START_PATIENCE, peer.list_all_tools()).await;
+                    let tools = tools.ok().context("it did not list its tools")??;
+                    self.set(name, Ok(Running { peer: peer.clone(), tools }));
+                    changed.notified().await;
+                }
+            };
+            tokio::select! {
+                failure = follow => failure,
+                _ = client.waiting() => Err::<Infallible, _>(anyhow!("it closed its output")),
+            }
+        };
+        let failure = tokio::select! {
+            Err(failure) = serve => failure,
+            exit = child.finish() => return Err(exit.err().unwrap_or_else(|| anyhow!("it exited"))),
+        };
+        // Its own last words say more than a closed pipe does.
+        let exit = tokio::time::timeout(EXIT_PATIENCE, child.finish()).await;
+        Err(exit.ok().and_then(Result::err).unwrap_or(failure))
+    }
+
+    fn set(&self, name: &str, state: Result<Running, String>) {
+        let mut states = self.states.lock();
+        let was_up = states.insert(name.into(), state).is_some_and(|before| before.is_ok());
+        let running =
+            || states.iter().filter_map(|(server, state)| Some((server, state.as_ref().ok()?)));
+        let (mut tools, mut holders) = (self.tools.lock(), self.holders.lock());
+        for (server, tool) in
+            running().flat_map(|(server, it)| it.tools.iter().map(move |tool| (server, tool)))
+        {
+            holders.entry(tool.name.to_string()).or_default().insert(server.clone());
+        }
+        tools.clear();
+        for (server, Running { peer, tools: listed }) in running() {
+            for tool in listed {
+                let is_shared = holders[&*tool.name].len() > 1;
+                let offered = if is_shared {
+                    format!("{server}_{}", tool.name)
+                } else {
+                    tool.name.to_string()
+                };
+                tools.insert(
+                    offered,
+                    Route { server: server.clone(), peer: peer.clone(), tool: tool.clone() },
+                );
+            }
+        }
+        if was_up || states[name].is_ok() {
+            self.changes.send_replace(());
+        }
+    }
+}
+
+/// A value in `env` that reads `${NAME}` is that secret.
+fn spawn(common: &Common, server: &McpServer) -> Result<Child> {
+    let mut variables = server.env.clone();
+    for value in variables.values_mut() {
+        if let Some(name) = value.strip_prefix("${").and_then(|it| it.strip_suffix('}')) {
+            *value =
+                secret(&common.home, name)?.with_context(|| format!("{name} is not in .env"))?;
+        }
+    }
+    common.children.spawn_with(&server.command, |command| {
+        command.args(&server.args).env_remove(super::TOKEN).envs(variables);
+        command.current_dir(std::env::home_dir().unwrap_or_else(|| "/".into()));
+    })
+}

@@ -1,0 +1,124 @@
+//! Sends this machine's speech and agents to the hub.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use agentwire_protocol::control::Receipt;
+use anyhow::Result;
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use super::{State, Uplink};
+use crate::caller::{Caller, CallerId};
+use crate::notices::{Detour, Line};
+use crate::remote::wire::{self, Guest, Visit};
+
+/// Longer than any backend takes to begin. A line that is waited for may queue for an hour.
+const PATIENCE: Duration = Duration::from_secs(90);
+const WAITING_PATIENCE: Duration = Duration::from_secs(2 * 3600);
+/// Changes to the roster that come closer together than this are sent as one.
+const ROSTER_INTERVAL: Duration = Duration::from_millis(50);
+/// An agent with no shim is killed, or is interrupted, without any event.
+const UNANNOUNCED_CHANGES: Duration = Duration::from_secs(20);
+
+impl Uplink {
+    async fn visit(&self, visit: Visit, limit: Duration) -> Result<Value> {
+        self.link().await?.request(wire::VISIT, json!(visit), limit).await
+    }
+
+    async fn call(
+        &self,
+        guest: Guest,
+        tool: &str,
+        arguments: Value,
+        limit: Duration,
+    ) -> Result<Value> {
+        let arguments = serde_json::from_value(arguments)?;
+        let mut wrapped =
+            self.visit(Visit::Call { guest, tool: tool.into(), arguments }, limit).await?;
+        Ok(wrapped
+            .get_mut(0)
+            .map(Value::take)
+            .filter(Value::is_object)
+            .unwrap_or_else(|| json!({})))
+    }
+
+    /// Keeps the hub's copy of the roster current, for as long as one link lasts.
+    pub(super) async fn mirror_roster(&self) -> Infallible {
+        let _ = self.state.subscribe().wait_for(|state| matches!(state, State::Up(..))).await;
+        let (mut changes, mut sent) = (self.common.roster.changes.subscribe(), HashMap::new());
+        loop {
+            changes.mark_unchanged();
+            let rows = if self.is_open() { self.common.roster.rows().await } else { Vec::new() };
+            let gist = HashMap::from_iter(rows.iter().map(|it| {
+                (it.id.clone(), (it.row.name.clone(), it.row.state, it.row.request.clone()))
+            }));
+            if gist != sent {
+                let agents = rows.into_iter().map(|it| (it.id.process(), it.row)).collect();
+                let _ = self.visit(Visit::Roster { agents }, PATIENCE).await;
+                sent = gist;
+            }
+            tokio::time::sleep(ROSTER_INTERVAL).await;
+            let _ = tokio::time::timeout(UNANNOUNCED_CHANGES, changes.changed()).await;
+        }
+    }
+}
+
+#[async_trait]
+impl Detour for Uplink {
+    fn name(&self) -> &'static str {
+        "hub"
+    }
+
+    fn is_open(&self) -> bool {
+        self.common.config.current().settings.remote.speech
+    }
+
+    async fn carry(&self, line: Line) -> Result<Option<Receipt>> {
+        let (guest, speech) =
+            (Guest { process: line.caller.process(), name: line.speaker }, line.speech);
+        if let Some(notice) = line.notice {
+            let (kind, priority, text) = (notice.kind, notice.priority, notice.text.clone());
+            let seconds = notice.expires_in.as_secs().try_into().unwrap_or(u32::MAX);
+            return self
+                .visit(Visit::Notice { guest, kind, priority, seconds, text }, PATIENCE)
+                .await
+                .map(|_| None);
+        }
+        let arguments = json!({
+            "text": speech.text, "voice": speech.voice, "rate": speech.rate,
+            "priority": speech.priority, "wait": line.is_awaited,
+        });
+        let limit = if line.is_awaited { WAITING_PATIENCE } else { PATIENCE };
+        let result = self.call(guest, "speak", arguments, limit).await?;
+        // What the hub refused outright has an error and no more.
+        let mut receipt =
+            json!({"success": false, "method": "hub", "state": "failed", "id": 0, "room": null});
+        result
+            .as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(key, value)| receipt[key] = value.clone());
+        Ok(Some(serde_json::from_value(receipt)?))
+    }
+
+    async fn ask(&self, caller: &Caller, tool: &str, arguments: Value) -> Option<Value> {
+        let guest = Guest { process: caller.id.process(), name: caller.name().await };
+        Some(
+            self.call(guest, tool, arguments, PATIENCE).await.unwrap_or_else(crate::tools::failure),
+        )
+    }
+
+    fn withdraw(&self, agent: &CallerId) {
+        let (State::Up(link, _), Some(agent)) =
+            (self.state.borrow().clone(), self.common.roster.process_of(agent))
+        else {
+            return;
+        };
+        tokio::spawn(async move {
+            let guest = Guest { process: agent.id.process(), name: agent.name().await };
+            link.request(wire::VISIT, json!(Visit::Withdraw { guest }), PATIENCE).await
+        });
+    }
+}
