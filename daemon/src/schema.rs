@@ -84,6 +84,7 @@ pub(crate) fn conform(schema: &Value, value: Value) -> Result<Value, String> {
             );
             entries.collect::<Result<Map<_, _>, _>>().map(Value::Object)
         }
+        (_, _) if *schema == false => Err("is unknown".into()),
         ("object", _) => Err("must be a set of `name: value` entries".into()),
         (_, value) => Ok(value),
     }

@@ -64,6 +64,20 @@ fn a_real_servers_tools_cross_a_network_that_is_cut_and_restored() {
 }
 
 #[test]
+fn a_tool_that_two_servers_share_is_renamed_and_still_denied() {
+    let desk = World::listening("", "");
+    let server =
+        format!("{{command: [{:?}, {:?}]}}", peer("node/bin/node"), peer("npm/echo-server.mjs"));
+    let far = far_side(&desk, &format!("servers: {{a: {server}, b: {server}}}"));
+    far.start();
+    let mut agent = desk.agent();
+    agent.await_tool("b_echo", true);
+    assert_has!(agent.content("a_echo", json!({"text": "Hello."})), "Hello.");
+    desk.write("daemon.yaml", "remote: {deny: {box: 'other, echo'}}");
+    assert_eq!(agent.tool_names().len(), 6);
+}
+
+#[test]
 fn a_remotes_speech_and_hooks_join_the_desks_queue() {
     let (desk, stage) = Stage::running("http: {listen: '127.0.0.1:0'}");
     let far = far_side(&desk, "");

@@ -15,7 +15,7 @@ pub use network::*;
 use parking_lot::Mutex;
 pub use quiet_hours::QuietHours;
 pub use reader::{Loaded, load, schema};
-pub(crate) use secrets::{overridden, secret};
+pub(crate) use secrets::{overridden, secret, with_secrets};
 pub use settings::*;
 
 use crate::storage::Stamp;

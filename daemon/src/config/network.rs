@@ -85,7 +85,7 @@ pub struct Remote {
     pub fingerprint: Option<String>,
     /// Whether this machine's speech and agents go to the hub.
     pub speech: bool,
-    /// Stdio MCP servers whose tools the hub is offered: `{NAME: {command, args, env}}`.
+    /// Stdio MCP servers whose tools the hub is offered: `{NAME: {command, args, env, cwd, disabled}}`.
     pub servers: BTreeMap<String, McpServer>,
 }
 
@@ -113,10 +113,19 @@ pub enum Fallback {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct McpServer {
-    pub command: String,
+    pub command: Vec<String>,
     #[serde(default)]
     pub args: Vec<String>,
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+    #[serde(default)]
+    pub cwd: String,
+    #[serde(default)]
+    pub disabled: bool,
+    /// Other programs' settings have it.
+    #[serde(default, rename = "type")]
+    #[schemars(extend("enum" = ["stdio"]))]
+    pub transport: Option<String>,
 }

@@ -110,9 +110,15 @@ impl File<'_> {
                         QuietHours::try_from(text.to_owned())
                             .map_err(|fault| anyhow!(self.at(line, fault)))?;
                     }
-                    into[&key] = schema::conform(schema, value).map_err(|expected| {
+                    into[&key] = schema::conform(schema, value.clone()).map_err(|expected| {
                         anyhow!(self.at(line, &format!("{name} {expected}")))
                     })?;
+                    if has_garbled_text(&value, &into[&key]) {
+                        bail!(self.at(
+                            line,
+                            &format!("{name} has a number where text belongs; put it in quotes")
+                        ));
+                    }
                 }
             }
         }
@@ -138,6 +144,19 @@ impl File<'_> {
 
     fn at(&self, line: u64, text: &str) -> String {
         format!("{}, line {line}: {text}", self.path.display())
+    }
+}
+
+/// YAML reads `3.10` and `007` as numbers, and how they were written is lost.
+fn has_garbled_text(written: &Value, read: &Value) -> bool {
+    match (written, read) {
+        (Value::Array(written), Value::Array(read)) => {
+            written.iter().zip(read).any(|(a, b)| has_garbled_text(a, b))
+        }
+        (Value::Object(written), _) => {
+            written.iter().any(|(key, value)| has_garbled_text(value, &read[key]))
+        }
+        _ => written.is_f64() && read.is_string(),
     }
 }
 
@@ -195,6 +214,14 @@ mod tests {
             ("tts:\n  rate: fast", "line 2: tts.rate must be a number from 50 to 600"),
             ("\ntts: none", "line 2: tts must hold indented"),
             ("tts:\n  rate: 60\n  Rate: 70", "line 3: tts.rate is also set on line 2"),
+            (
+                "tts:\n  command: [python, 3.10]",
+                "line 2: tts.command has a number where text belongs",
+            ),
+            (
+                "remote:\n  servers: {a: {command: x, envs: {}}}",
+                "line 2: remote.servers has an entry, \"a\", that has an entry, \"envs\", that is unknown",
+            ),
             ("a: 1\nb: 2\na: 3", "line 3: not valid YAML: duplicate"),
             ("tts:\n\tbackend: none", "line 2: not valid YAML: tab"),
         ] {

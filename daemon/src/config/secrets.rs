@@ -1,7 +1,9 @@
 //! Keys, from the daemon's environment or else from `.env`. No error here quotes a value.
 
+use std::collections::BTreeMap;
+
 use agentwire_protocol::Home;
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::storage;
 
@@ -16,6 +18,21 @@ pub(crate) fn secret(home: &Home, name: &str) -> Result<Option<String>> {
         "{name} holds a space, a curly quote or another character that no key has; paste it again"
     );
     Ok(value)
+}
+
+/// `variables`, with each value that reads `${NAME}` replaced by that secret.
+pub(crate) fn with_secrets(
+    home: &Home,
+    variables: &BTreeMap<String, String>,
+) -> Result<BTreeMap<String, String>> {
+    let mut variables = variables.clone();
+    for value in variables.values_mut() {
+        if let Some(name) = value.strip_prefix("${").and_then(|it| it.strip_suffix('}')) {
+            *value = secret(home, name)?
+                .with_context(|| format!("{name} is not set; put it in .env"))?;
+        }
+    }
+    Ok(variables)
 }
 
 /// A warning if `.env` has been given a value that can't apply until a restart.

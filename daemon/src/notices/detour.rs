@@ -27,8 +27,8 @@ pub(crate) trait Detour: Send + Sync {
     /// Its `method` in receipts and history.
     fn name(&self) -> &'static str;
 
-    /// Whether speech is meant to go this way now.
-    fn is_open(&self) -> bool;
+    /// Whether that caller's speech is meant to go this way now.
+    fn is_open(&self, caller: &CallerId) -> bool;
 
     /// Gives the receipt of whoever speaks it there, if any. After an error, it is spoken here.
     async fn carry(&self, line: Line) -> Result<Option<Receipt>>;

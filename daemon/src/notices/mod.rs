@@ -71,8 +71,8 @@ impl Notices {
     }
 
     /// The way that speech leaves this machine now, if it does.
-    pub(crate) fn detour(&self) -> Option<Arc<dyn Detour>> {
-        self.detours.lock().iter().filter_map(Weak::upgrade).find(|detour| detour.is_open())
+    pub(crate) fn detour(&self, caller: &CallerId) -> Option<Arc<dyn Detour>> {
+        self.detours.lock().iter().filter_map(Weak::upgrade).find(|detour| detour.is_open(caller))
     }
 
     /// Gives `false` if the person is already looking at that agent, and so is not told.
@@ -93,7 +93,7 @@ impl Notices {
             self.outlet().filter(|_| self.config.current().settings.auto.drop_stale)
         {
             outlet.withdraw(agent);
-            self.detour().inspect(|detour| detour.withdraw(agent));
+            self.detour(agent).inspect(|detour| detour.withdraw(agent));
         }
     }
 

@@ -1,6 +1,6 @@
 //! Children that can't outlive their use: each leads a process group that dies with its handle.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
@@ -74,10 +74,10 @@ impl Children {
         let mut command = Command::new(program);
         command.process_group(0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        for name in environment::agent_variables() {
+        for name in withheld_variables() {
             command.env_remove(name);
         }
-        adjust(command.env_remove("NOTIFY_SOCKET"));
+        adjust(&mut command);
         let mut process = command.spawn().map_err(|error| match error.kind() {
             ErrorKind::NotFound if program.to_string_lossy().contains(' ') => {
                 anyhow!(
@@ -120,6 +120,12 @@ impl Children {
         let _ = fs::create_dir(notes);
         fs::write(&path, "").ok().map(|()| path)
     }
+}
+
+/// What no child inherits: what belongs to the agent that started the daemon, or to the daemon alone.
+pub(crate) fn withheld_variables() -> impl Iterator<Item = OsString> {
+    let own = ["NOTIFY_SOCKET", "AGENTWIRE_REMOTE_TOKEN", "DISCORD_BOT_TOKEN"];
+    environment::agent_variables().chain(own.map(OsString::from))
 }
 
 /// A running child. Dropping it kills the child and whatever that started.
@@ -210,7 +216,10 @@ async fn last_line(stream: Option<ChildStderr>) -> String {
     let Some(stream) = stream else { return String::new() };
     let tail = tail(stream).await;
     let text = String::from_utf8_lossy(&tail);
-    excerpt(text.trim().lines().last().unwrap_or_default()).replace(char::is_control, " ")
+    // Node ends a crash with its version, well after the cause.
+    let cause =
+        text.lines().rfind(|line| line.contains("Error:")).filter(|_| text.contains("\nNode.js v"));
+    excerpt(cause.or(text.trim().lines().last()).unwrap_or_default()).replace(char::is_control, " ")
 }
 
 /// Looks for `name` on the daemon's PATH.

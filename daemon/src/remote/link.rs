@@ -19,7 +19,7 @@ use super::wire;
 use crate::spelling::excerpt;
 use crate::token;
 use crate::tools::surviving_panic;
-use crate::web::socket::{MAX_MESSAGE_BYTES, Socket};
+use crate::web::socket::{MAX_MESSAGE_BYTES, Meter, Socket};
 
 /// The most requests under way in each direction.
 const MAX_OPEN_REQUESTS: usize = 256;
@@ -63,6 +63,16 @@ struct Pending {
     was_sent: bool,
 }
 
+/// A request was sent and never answered, for this reason.
+#[derive(Debug)]
+pub(super) struct MayHaveRun(pub(super) String);
+
+impl std::fmt::Display for MayHaveRun {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}, and the call may have run; check before you repeat it", self.0)
+    }
+}
+
 impl Link {
     pub(super) fn new(peer: &str) -> (Arc<Self>, mpsc::Receiver<Outgoing>) {
         let (outbox, outgoing) = mpsc::channel(4 * MAX_OPEN_REQUESTS);
@@ -96,7 +106,12 @@ impl Link {
         let waiting = Waiting(self, &id);
         let mut message = json!({"type": "request", "id": id, "method": method});
         message["params"] = params;
-        self.enqueue(Some(id.clone()), Message::text(message.to_string()));
+        let message = message.to_string();
+        ensure!(
+            message.len() <= MAX_MESSAGE_BYTES,
+            "the call is over {MAX_MESSAGE_BYTES} bytes, so it did not run"
+        );
+        self.enqueue(Some(id.clone()), Message::text(message));
         let what = tokio::select! {
             biased;
             Ok(outcome) = answered => return outcome.map_err(|why| anyhow!(why)),
@@ -104,7 +119,7 @@ impl Link {
             () = tokio::time::sleep(limit) => format!("{peer} timed out after {limit:?}"),
         };
         match waiting.was_sent() {
-            true => bail!("{what}, and the call may have run; check before you repeat it"),
+            true => bail!(MayHaveRun(what)),
             false => bail!("{what}, and the call did not run; try again once it is back"),
         }
     }
@@ -112,7 +127,7 @@ impl Link {
     /// Serves the socket until either end closes it, and says why it ended.
     pub(super) async fn run(
         self: &Arc<Self>,
-        socket: Socket,
+        (socket, mut meter): (Socket, Meter),
         mut outgoing: mpsc::Receiver<Outgoing>,
         end: &dyn End,
     ) -> String {
@@ -120,20 +135,27 @@ impl Link {
         let read = async {
             let (mut answering, mut handles) = (JoinSet::new(), HashMap::new());
             loop {
-                let patience = end.ping_interval() * MISSED_PINGS + end.grace();
-                match tokio::time::timeout(patience, stream.next()).await {
-                    Ok(Some(Ok(Message::Text(text)))) => {
+                match stream.next().await {
+                    Some(Ok(Message::Text(text))) => {
                         while answering.try_join_next().is_some() {}
                         let message = serde_json::from_str(&text).unwrap_or_default();
                         self.receive(message, end, &mut answering, &mut handles);
                     }
-                    Ok(Some(Ok(Message::Close(Some(CloseFrame { code, reason }))))) => {
+                    Some(Ok(Message::Close(Some(CloseFrame { code, reason })))) => {
                         return format!("it closed the link ({code}, {:?})", excerpt(&reason));
                     }
-                    Ok(Some(Ok(_))) => {}
-                    Ok(Some(Err(error))) => return error.to_string(),
-                    Ok(None) => return "it closed the link".into(),
-                    Err(_) => return format!("it was silent for {patience:?}"),
+                    Some(Ok(_)) => {}
+                    Some(Err(error)) => return error.to_string(),
+                    None => return "it closed the link".into(),
+                }
+            }
+        };
+        // A large message on a slow link is not silence.
+        let silence = async {
+            loop {
+                let patience = end.ping_interval() * MISSED_PINGS + end.grace();
+                if !matches!(tokio::time::timeout(patience, meter.changed()).await, Ok(Ok(()))) {
+                    return format!("it was silent for {patience:?}");
                 }
             }
         };
@@ -148,6 +170,7 @@ impl Link {
         let why = tokio::select! {
             why = read => why,
             why = self.write(&mut sink, &mut outgoing) => why,
+            why = silence => why,
             never = ping => never,
             Ok(asked) = closing.wait_for(Option::is_some) => asked.unwrap_or_default().1.into(),
         };

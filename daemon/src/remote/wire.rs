@@ -11,6 +11,9 @@ use crate::process::ProcessId;
 /// MCP results, and it knows `cancel` and the methods below.
 pub(super) const DIALECT: &str = "agentwire";
 
+/// A key of a listed tool that holds its name in its own MCP server.
+pub(super) const BARE_NAME: &str = "bareName";
+
 /// A request from a remote that holds a [`Visit`].
 pub(super) const VISIT: &str = "agentwire/visit";
 

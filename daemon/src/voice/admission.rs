@@ -87,7 +87,7 @@ impl Voice {
             // The courier checks it, if the speech comes back.
             Some(name)
                 if room.is_some() && self.portal.exists(&settings)
-                    || self.common.notices.detour().is_some() =>
+                    || self.common.notices.detour(&caller.id).is_some() =>
             {
                 Some(excerpt(name).into())
             }
@@ -145,7 +145,7 @@ impl Voice {
             room if self.common.notices.mute.reason(room.as_deref()).is_some() => {
                 self.conclude(&utterance, Ending::Muted)
             }
-            _ if let Some(detour) = self.common.notices.detour() => {
+            _ if let Some(detour) = self.common.notices.detour(&utterance.script.caller) => {
                 utterance.set_route(detour.name(), None);
                 self.courier.take(
                     self,

@@ -5,7 +5,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 use super::admission::Repeats;
-use super::listenable::{listenable, pieces, sentences};
+use super::listenable::{listenable, pieces, sentences, without_secrets};
 use super::utterance::Origin;
 use super::{Ending, Voice};
 use crate::caller::CallerId;
@@ -48,7 +48,8 @@ impl Voice {
             // It is listenable already, and a second pass would pronounce the pronunciations.
             script.spoken.clone_from(&script.text);
         }
-        script.origin = Origin::Notice(notice.into());
+        script.origin =
+            Origin::Notice(Notice { text: without_secrets(&notice.text), ..notice }.into());
         self.admit(script, Repeats::Merge).map(drop)
     }
 }

@@ -33,6 +33,12 @@ impl Courier {
             ahead < MAX_WAITING_PER_CALLER && in_all < MAX_WAITING,
             "too much speech is waiting to be sent; try again later"
         );
+        let is_awaited = |it: &Arc<Utterance>| matches!(it.script.origin, Origin::WaitingCall);
+        if matches!(lane, Lane::Caller(_))
+            && self.0.borrow().get(&lane).is_some_and(|it| it.iter().any(is_awaited))
+        {
+            utterance.note_behind();
+        }
         self.0.send_modify(|lanes| lanes.entry(lane.clone()).or_default().push_back(utterance));
         if ahead == 0 {
             tokio::spawn(run(voice.shared(), lane));
@@ -91,7 +97,9 @@ async fn deliver(voice: &Voice, utterance: &Arc<Utterance>) -> Result<()> {
 
 /// Says whether there is a detour, which has then taken it.
 async fn by_detour(voice: &Voice, utterance: &Utterance) -> Result<bool> {
-    let Some(detour) = voice.common.notices.detour() else { return Ok(false) };
+    let Some(detour) = voice.common.notices.detour(&utterance.script.caller) else {
+        return Ok(false);
+    };
     let script = &utterance.script;
     let speech = Speech {
         text: script.text.clone(),

@@ -34,12 +34,17 @@ impl Catalogue {
         let mut catalogue = Self::default();
         let mut union = BTreeMap::<&str, Vec<(&str, &Offered)>>::new();
         for (remote, offer) in offers {
-            let (allowed, denied) =
-                (patterns(&settings.allow, remote), patterns(&settings.deny, remote));
+            let (allowed, denied) = (
+                patterns(&settings.allow, &[remote]).or_else(|| patterns(&settings.allow, &["*"])),
+                patterns(&settings.deny, &[remote, "*"]),
+            );
             let mut faults = offer.faults.clone();
             for (name, tool) in &offer.tools {
                 let is_in = |list: &Vec<WildMatch>| {
-                    list.iter().any(|it| it.matches(name) || it.matches(&tool.own_name))
+                    [name, &tool.own_name]
+                        .into_iter()
+                        .chain(&tool.bare_name)
+                        .any(|name| list.iter().any(|it| it.matches(name)))
                 };
                 if is_built_in(name) {
                     faults.push(format!(
@@ -116,17 +121,15 @@ impl Catalogue {
     }
 }
 
-/// The patterns that `lists` has for `remote` or for `*`, if it has an entry for either.
-fn patterns(lists: &BTreeMap<String, Vec<String>>, remote: &str) -> Option<Vec<WildMatch>> {
-    let mut entries =
-        lists.iter().filter(|(key, _)| *key == "*" || key.eq_ignore_ascii_case(remote)).peekable();
+/// The patterns that `lists` has under those keys, if it has any of them.
+fn patterns(lists: &BTreeMap<String, Vec<String>>, keys: &[&str]) -> Option<Vec<WildMatch>> {
+    let mut entries = lists
+        .iter()
+        .filter(|(key, _)| keys.iter().any(|it| key.eq_ignore_ascii_case(it)))
+        .peekable();
     entries.peek()?;
-    Some(
-        entries
-            .flat_map(|(_, list)| list)
-            .map(|it| WildMatch::new_case_insensitive(it.trim()))
-            .collect(),
-    )
+    let words = entries.flat_map(|(_, list)| list).flat_map(|item| item.split([',', ' ']));
+    Some(words.map(WildMatch::new_case_insensitive).collect())
 }
 
 fn is_alike(a: &Tool, b: &Tool) -> bool {

@@ -153,7 +153,9 @@ impl Source for Hub {
     ) -> Result<Option<CallToolResult>> {
         let catalogue = self.catalogue();
         if !listed_name(name).is_some_and(|name| catalogue.lists(&name)) {
-            return Ok(None);
+            // Its tools went with it, and that is the better thing to say.
+            let named = arguments.get(AGENT_ID).and_then(Value::as_str);
+            return named.map(|it| self.find(it)).transpose().map(|_| None);
         }
         let chosen = arguments.shift_remove(AGENT_ID).filter(|id| !id.is_null() && id != "");
         let session = match (chosen, catalogue.providers(name)) {

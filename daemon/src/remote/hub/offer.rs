@@ -8,10 +8,12 @@ use rmcp::model::{JsonObject, Tool};
 use serde_json::{Value, json};
 
 use super::AGENT_ID;
+use crate::remote::wire;
 use crate::spelling::excerpt;
 use crate::tools::{MAX_NAME_BYTES, listed_name};
 
 const MAX_TOOLS: usize = 1000;
+const MAX_OFFER_BYTES: usize = 1 << 20;
 const MAX_SCHEMA_BYTES: usize = 64 << 10;
 const MAX_DESCRIPTION_BYTES: usize = 8 << 10;
 const MAX_SCHEMA_DEPTH: usize = 32;
@@ -37,6 +39,7 @@ pub(super) struct Offer {
     pub(super) tools: BTreeMap<String, Offered>,
     /// Why some were left out.
     pub(super) faults: Vec<String>,
+    bytes: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -50,6 +53,8 @@ pub(super) enum Kind {
 pub(super) struct Offered {
     /// What the remote calls it.
     pub(super) own_name: String,
+    /// What its MCP server calls it, if the remote had to rename it.
+    pub(super) bare_name: Option<String>,
     pub(super) listing: Tool,
     pub(super) bytes: usize,
 }
@@ -81,8 +86,14 @@ impl Offer {
         let mut listing =
             Tool::new(name.clone(), description.to_owned(), schema(&tool["inputSchema"])?);
         listing.annotations = serde_json::from_value(tool["annotations"].clone()).ok();
-        let bytes = schema_bytes + description.len() + 200;
-        self.tools.insert(name, Offered { own_name: own_name.into(), listing, bytes });
+        let bytes = serde_json::to_vec(&listing)?.len();
+        ensure!(
+            self.bytes + bytes <= MAX_OFFER_BYTES,
+            "a remote's tools have at most {MAX_OFFER_BYTES} bytes"
+        );
+        self.bytes += bytes;
+        let bare_name = tool[wire::BARE_NAME].as_str().and_then(listed_name);
+        self.tools.insert(name, Offered { own_name: own_name.into(), bare_name, listing, bytes });
         Ok(())
     }
 }

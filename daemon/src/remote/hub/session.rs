@@ -19,8 +19,9 @@ use crate::remote::link::{End, Link, say_goodbye};
 use crate::remote::wire;
 use crate::spelling::excerpt;
 use crate::token;
-use crate::web::socket::Socket;
+use crate::web::socket::{Meter, Socket};
 
+const MAX_REGISTER_BYTES: u64 = 64 << 10;
 const REGISTER_PATIENCE: Duration = Duration::from_secs(10);
 /// After this, the fixed list stands in. An answer that comes later still replaces it.
 const LIST_PATIENCE: Duration = Duration::from_secs(3);
@@ -90,11 +91,11 @@ impl Hub {
     /// `seat` is held until the remote has proved itself, with `bearer` or its `agentSecret`.
     pub(super) async fn serve(
         self: Arc<Self>,
-        mut socket: Socket,
+        (mut socket, mut meter): (Socket, Meter),
         bearer: Option<String>,
         seat: OwnedSemaphorePermit,
     ) {
-        let (name, machine) = match self.identify(&mut socket, bearer).await {
+        let (name, machine) = match self.identify(&mut socket, &mut meter, bearer).await {
             Ok(known) => known,
             Err((code, error)) => {
                 tracing::warn!("refused a remote: {}", error["message"]);
@@ -113,7 +114,7 @@ impl Hub {
         self.admit(&session);
         let end = HubEnd { hub: self.clone(), session: session.clone() };
         let why = tokio::select! {
-            why = session.link.run(socket, outgoing, &end) => why,
+            why = session.link.run((socket, meter), outgoing, &end) => why,
             never = self.follow_tools(&session) => match never {},
         };
         tracing::info!("the remote {} has gone: {why}", session.name);
@@ -125,6 +126,7 @@ impl Hub {
     async fn identify(
         &self,
         socket: &mut Socket,
+        meter: &mut Meter,
         bearer: Option<String>,
     ) -> Result<(String, Machine), (u16, Value)> {
         let first = async {
@@ -136,7 +138,11 @@ impl Hub {
             }
             Value::Null
         };
-        let message = tokio::time::timeout(REGISTER_PATIENCE, first).await.unwrap_or_default();
+        let message = tokio::select! {
+            biased;
+            _ = meter.wait_for(|bytes| *bytes > MAX_REGISTER_BYTES) => Value::Null,
+            message = tokio::time::timeout(REGISTER_PATIENCE, first) => message.unwrap_or_default(),
+        };
         let text = |value: &Value| {
             value
                 .as_str()

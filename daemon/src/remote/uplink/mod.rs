@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agentwire_protocol::VERSION;
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
@@ -22,7 +22,7 @@ use crate::backoff::Backoff;
 use crate::config::{named, secret};
 use crate::spelling::excerpt;
 use crate::subsystem::Common;
-use crate::web::socket::{self, Socket};
+use crate::web::socket::{self, Meter, Socket};
 use crate::web::trust::{Refused, Trust};
 use crate::{token, web};
 
@@ -129,10 +129,14 @@ impl Uplink {
         bail!(refusal.unwrap_or_else(|| format!("{why}; it is dialled again by itself")))
     }
 
-    async fn dial(&self, token: &str) -> Result<Socket> {
+    async fn dial(&self, token: &str) -> Result<(Socket, Meter)> {
         let url = url_of(&self.address)?;
         let (settings, refused) = (self.common.config.current().settings, Refused::default());
         let pinned = named(settings.remote.fingerprint.as_deref());
+        ensure!(
+            pinned.is_none() || url.scheme() == "https",
+            "remote.fingerprint is set, but remote.hub has no TLS; start it with wss://"
+        );
         let trust =
             pinned.map_or(Ok(Trust::default()), |it| Trust::pinned(it, "remote.fingerprint"))?;
         let client = web::builder(&url)
@@ -173,7 +177,7 @@ fn url_of(address: &str) -> Result<Url> {
         "",
     );
     let url = url.ok().context("remote.hub is not an address; write it as ws://127.0.0.1:8081")?;
-    Ok(if url.path() == "/" { web::join(&url, &["ws"]) } else { url })
+    Ok(if ["/", "/mcp"].contains(&url.path()) { url.join("/ws")? } else { url })
 }
 
 struct UplinkEnd {

@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use agentwire_protocol::expand_home;
 use anyhow::{Context, Result, anyhow, bail};
 use parking_lot::Mutex;
 use rmcp::model::{CallToolRequestParams, Tool};
@@ -14,8 +15,9 @@ use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
 
 use crate::backoff::Backoff;
-use crate::config::{McpServer, secret};
+use crate::config::{McpServer, with_secrets};
 use crate::process::Child;
+use crate::remote::wire;
 use crate::subsystem::Common;
 
 /// `npx` and `uvx` may have to download a server first.
@@ -25,14 +27,19 @@ const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Servers {
+    table: Mutex<Table>,
+    pub(super) changes: watch::Sender<()>,
+}
+
+#[derive(Default)]
+struct Table {
     /// Each server that has started, or why it is down.
-    states: Mutex<BTreeMap<String, Result<Running, String>>>,
+    states: BTreeMap<String, Result<Running, String>>,
     /// By the name that it is offered under.
-    tools: Mutex<BTreeMap<String, Route>>,
+    tools: BTreeMap<String, Route>,
     /// The servers that have ever had each name. One that is shared gets its server's name in
     /// front, also while the other is down, so that a call never goes to the wrong one.
-    holders: Mutex<BTreeMap<String, BTreeSet<String>>>,
-    pub(super) changes: watch::Sender<()>,
+    holders: BTreeMap<String, BTreeSet<String>>,
 }
 
 struct Running {
@@ -57,7 +64,9 @@ impl ClientHandler for Client {
 
 impl Servers {
     pub(super) fn start(self: &Arc<Self>, common: &Arc<Common>) {
-        for (name, server) in common.config.initial.remote.servers.clone() {
+        for (name, server) in
+            common.config.initial.remote.servers.clone().into_iter().filter(|(_, it)| !it.disabled)
+        {
             let (servers, common) = (self.clone(), common.clone());
             tokio::spawn(async move {
                 let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(60));
@@ -73,20 +82,26 @@ impl Servers {
     }
 
     pub(super) fn faults(&self) -> Vec<String> {
-        self.states.lock().values().filter_map(|state| state.as_ref().err().cloned()).collect()
+        self.table
+            .lock()
+            .states
+            .values()
+            .filter_map(|state| state.as_ref().err().cloned())
+            .collect()
     }
 
-    pub(super) fn listings(&self) -> Vec<Tool> {
+    pub(super) fn listings(&self) -> Vec<Value> {
         let listing = |(name, route): (&String, &Route)| {
-            let mut tool = route.tool.clone();
-            tool.name = name.clone().into();
+            let mut tool = json!(route.tool);
+            tool[wire::BARE_NAME] = std::mem::replace(&mut tool["name"], json!(name));
             tool
         };
-        self.tools.lock().iter().map(listing).collect()
+        self.table.lock().tools.iter().map(listing).collect()
     }
 
     pub(super) async fn call(&self, mut params: Value) -> Result<Value> {
-        let route = self.tools.lock().get(params["name"].as_str().unwrap_or_default()).cloned();
+        let route =
+            self.table.lock().tools.get(params["name"].as_str().unwrap_or_default()).cloned();
         let Route { server, peer, tool } =
             route.context("that tool's server is not running, so nothing ran")?;
         let mut request = CallToolRequestParams::new(tool.name);
@@ -131,11 +146,10 @@ impl Servers {
     }
 
     fn set(&self, name: &str, state: Result<Running, String>) {
-        let mut states = self.states.lock();
+        let Table { states, tools, holders } = &mut *self.table.lock();
         let was_up = states.insert(name.into(), state).is_some_and(|before| before.is_ok());
         let running =
             || states.iter().filter_map(|(server, state)| Some((server, state.as_ref().ok()?)));
-        let (mut tools, mut holders) = (self.tools.lock(), self.holders.lock());
         for (server, tool) in
             running().flat_map(|(server, it)| it.tools.iter().map(move |tool| (server, tool)))
         {
@@ -162,17 +176,11 @@ impl Servers {
     }
 }
 
-/// A value in `env` that reads `${NAME}` is that secret.
 fn spawn(common: &Common, server: &McpServer) -> Result<Child> {
-    let mut variables = server.env.clone();
-    for value in variables.values_mut() {
-        if let Some(name) = value.strip_prefix("${").and_then(|it| it.strip_suffix('}')) {
-            *value =
-                secret(&common.home, name)?.with_context(|| format!("{name} is not in .env"))?;
-        }
-    }
-    common.children.spawn_with(&server.command, |command| {
-        command.args(&server.args).env_remove(super::TOKEN).envs(variables);
-        command.current_dir(std::env::home_dir().unwrap_or_else(|| "/".into()));
+    let variables = with_secrets(&common.home, &server.env)?;
+    let mut words = server.command.iter().chain(&server.args);
+    common.children.spawn_with(words.next().context("it has no command")?, |command| {
+        command.args(words.map(|word| expand_home(word.as_ref()))).envs(variables);
+        command.current_dir(expand_home("~".as_ref()).join(expand_home(server.cwd.as_ref())));
     })
 }

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::{State, Uplink};
 use crate::caller::{Caller, CallerId};
 use crate::notices::{Detour, Line};
+use crate::remote::link::MayHaveRun;
 use crate::remote::wire::{self, Guest, Visit};
 
 /// Longer than any backend takes to begin. A line that is waited for may queue for an hour.
@@ -47,17 +48,18 @@ impl Uplink {
     /// Keeps the hub's copy of the roster current, for as long as one link lasts.
     pub(super) async fn mirror_roster(&self) -> Infallible {
         let _ = self.state.subscribe().wait_for(|state| matches!(state, State::Up(..))).await;
-        let (mut changes, mut sent) = (self.common.roster.changes.subscribe(), HashMap::new());
+        let (mut changes, mut sent) = (self.common.roster.changes.subscribe(), None);
         loop {
             changes.mark_unchanged();
-            let rows = if self.is_open() { self.common.roster.rows().await } else { Vec::new() };
-            let gist = HashMap::from_iter(rows.iter().map(|it| {
+            let mut rows = self.common.roster.rows().await;
+            rows.retain(|agent| self.is_open(&agent.id));
+            let gist: HashMap<_, _> = HashMap::from_iter(rows.iter().map(|it| {
                 (it.id.clone(), (it.row.name.clone(), it.row.state, it.row.request.clone()))
             }));
-            if gist != sent {
+            if Some(&gist) != sent.as_ref() {
                 let agents = rows.into_iter().map(|it| (it.id.process(), it.row)).collect();
                 let _ = self.visit(Visit::Roster { agents }, PATIENCE).await;
-                sent = gist;
+                sent = Some(gist);
             }
             tokio::time::sleep(ROSTER_INTERVAL).await;
             let _ = tokio::time::timeout(UNANNOUNCED_CHANGES, changes.changed()).await;
@@ -71,8 +73,9 @@ impl Detour for Uplink {
         "hub"
     }
 
-    fn is_open(&self) -> bool {
-        self.common.config.current().settings.remote.speech
+    /// What came from a remote goes no further, or two hubs could pass it round for ever.
+    fn is_open(&self, caller: &CallerId) -> bool {
+        caller.machine().is_none() && self.common.config.current().settings.remote.speech
     }
 
     async fn carry(&self, line: Line) -> Result<Option<Receipt>> {
@@ -91,7 +94,11 @@ impl Detour for Uplink {
             "priority": speech.priority, "wait": line.is_awaited,
         });
         let limit = if line.is_awaited { WAITING_PATIENCE } else { PATIENCE };
-        let result = self.call(guest, "speak", arguments, limit).await?;
+        let result = match self.call(guest, "speak", arguments, limit).await {
+            // Speaking it here too could say it twice.
+            Err(error) if error.is::<MayHaveRun>() => crate::tools::failure(error),
+            outcome => outcome?,
+        };
         // What the hub refused outright has an error and no more.
         let mut receipt =
             json!({"success": false, "method": "hub", "state": "failed", "id": 0, "room": null});

@@ -30,7 +30,7 @@ pub(super) fn all(voice: &Arc<Voice>) -> Vec<Tool> {
 impl Voice {
     /// The result of `tool` where speech is heard, if that is another machine.
     async fn ask_detour(&self, caller: &Caller, tool: &str, arguments: Value) -> Option<Value> {
-        self.common.notices.detour()?.ask(caller, tool, arguments).await
+        self.common.notices.detour(&caller.id)?.ask(caller, tool, arguments).await
     }
 }
 

@@ -18,7 +18,13 @@ impl VoiceTool for StopSpeaking {
         let _turn = caller.turn().await;
         let stopped = voice.end(|utterance| utterance.script.caller == caller.id, Ending::ByCaller);
         let there = voice.ask_detour(caller, Self::NAME, json!({})).await;
-        let there = there.and_then(|result| result["stopped"].as_u64()).unwrap_or(0);
+        let there = there.unwrap_or_default();
+        if let Some(error) = there["error"].as_str() {
+            voice
+                .unreported
+                .note(&caller.id, format!("speech that was already sent goes on: {error}"));
+        }
+        let there = there["stopped"].as_u64().unwrap_or(0);
         Ok(json!({"success": true, "stopped": stopped as u64 + there}))
     }
 }

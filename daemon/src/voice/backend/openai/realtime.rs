@@ -124,7 +124,7 @@ async fn connect(service: &Service, model: &str) -> Result<Socket> {
         "{} has no Realtime WebSocket; check tts.url and tts.model",
         service.origin()
     );
-    socket::dialled(response).await
+    Ok(socket::dialled(response).await?.0)
 }
 
 async fn send(socket: &mut Socket, event: &Value) -> Result<()> {
