@@ -1,6 +1,8 @@
 //! Asks the daemon things over the control channel.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use agentwire_protocol::Home;
@@ -51,7 +53,11 @@ pub(crate) enum Part {
     Data(Vec<u8>),
 }
 
-pub(crate) struct Call(Connection);
+pub(crate) struct Call {
+    connection: Connection,
+    /// Locked, so that frames from several threads stay whole.
+    writer: Arc<Mutex<UnixStream>>,
+}
 
 impl Call {
     pub(crate) fn start(home: &Home, request: &Request) -> Result<Self> {
@@ -59,7 +65,15 @@ impl Call {
         connection
             .send(&Frame::Message(serde_json::to_vec(request)?))
             .map_err(ConnectError::from)?;
-        Ok(Self(connection))
+        Ok(Self { writer: Arc::new(Mutex::new(connection.stream().try_clone()?)), connection })
+    }
+
+    /// A way to send more while the result is awaited.
+    pub(crate) fn sender(&self) -> impl Fn(Frame) -> io::Result<()> + use<> {
+        let writer = self.writer.clone();
+        move |frame| {
+            writer.lock().unwrap_or_else(PoisonError::into_inner).write_all(&frame.to_bytes())
+        }
     }
 
     /// Waits for the result for as long as the daemon is alive.
@@ -81,10 +95,10 @@ impl Call {
     }
 
     fn receive(&mut self) -> io::Result<Frame> {
-        match self.0.receive() {
+        match self.connection.receive() {
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
-                self.0.send(&Frame::Ping)?;
-                self.0.receive()
+                self.sender()(Frame::Ping)?;
+                self.connection.receive()
             }
             received => received,
         }

@@ -1,5 +1,6 @@
 //! `agentwire`: the command for people and scripts. Most verbs ask the daemon and print.
 
+mod attach;
 mod client;
 mod installation;
 mod program;

@@ -35,6 +35,10 @@ pub(crate) struct CallerId {
 /// Which tools a caller may use.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Access {
+    /// A worker's.
+    Nothing,
+    /// The tools with which an orchestrator runs its workers, and no others.
+    Orchestrator,
     Voice,
     Full,
 }
@@ -121,6 +125,31 @@ impl Caller {
         let caller = Self::with(0, id.clone(), id, Access::Voice, children);
         // It is made afresh for each request, and this machine's settings are not its business.
         Self { settings_heard: None, ..caller }
+    }
+
+    /// An agent that the daemon has started.
+    pub(crate) fn supervised(
+        process: ProcessId,
+        room: &str,
+        access: Access,
+        children: Children,
+    ) -> Self {
+        let id = CallerId { process, chosen_room: Some(room.into()), machine: None };
+        Self::with(0, id.clone(), id, access, children)
+    }
+
+    pub(crate) fn beneath(mut self, agent: &Self) -> Self {
+        self.id.chosen_room.clone_from(&agent.id.chosen_room);
+        Self { agent: agent.id.clone(), ..self.limited_to(agent.access) }
+    }
+
+    pub(crate) fn limited_to(self, access: Access) -> Self {
+        Self { access, ..self }
+    }
+
+    /// 0 if the daemon can't see its process.
+    pub(crate) fn pid(&self) -> u32 {
+        self.pid
     }
 
     pub(crate) fn in_room(mut self, room: Option<&str>) -> Result<Self> {

@@ -20,6 +20,7 @@ use crate::config::Config;
 use crate::notices::Notices;
 use crate::process::Children;
 use crate::roster::Roster;
+use crate::runner::Runner;
 use crate::tools::{Library, Registry, Source, Tool};
 
 /// The longest that a stopping daemon works on its queue.
@@ -76,6 +77,7 @@ pub(crate) struct Common {
     pub(crate) config: Arc<Config>,
     pub(crate) children: Children,
     pub(crate) roster: Roster,
+    pub(crate) runner: Runner,
     pub(crate) notices: Notices,
     pub(crate) shutdown: Shutdown,
     /// The HTTP listener, or why it failed. It stays empty if none is asked for.
@@ -87,12 +89,13 @@ impl Common {
     pub(crate) fn new(home: &Home, config: Config, children: Children) -> Arc<Self> {
         let config = Arc::new(config);
         let notices = Notices::new(home, config.clone());
-        let (roster, shutdown, http, registry) = Default::default();
+        let (roster, runner, shutdown, http, registry) = Default::default();
         Arc::new(Self {
             home: home.clone(),
             config,
             children,
             roster,
+            runner,
             notices,
             shutdown,
             http,
@@ -145,10 +148,20 @@ impl Shutdown {
     }
 }
 
-/// The way back to the sender of a control request.
-pub(crate) struct Replies(pub(crate) mpsc::Sender<Frame>);
+/// The way back to the sender of a control request, and whatever more it sends.
+pub(crate) struct Replies(
+    pub(crate) mpsc::Sender<Frame>,
+    pub(crate) tokio::sync::Mutex<mpsc::Receiver<Frame>>,
+);
 
 impl Replies {
+    pub(crate) async fn input(&self) -> Frame {
+        match self.1.lock().await.recv().await {
+            Some(frame) => frame,
+            None => std::future::pending().await,
+        }
+    }
+
     pub(crate) async fn item(&self, item: impl Serialize) -> Result<()> {
         self.reply(&Reply::Item(serde_json::to_value(item)?)).await
     }

@@ -5,10 +5,13 @@ use std::ffi::OsString;
 /// Names a caller's room in place of its tmux session.
 pub const ROOM: &str = "AGENTWIRE_ROOM";
 
+/// Marks an agent that the daemon runs, and all that it starts.
+pub const SUPERVISED: &str = "AGENTWIRE_SUPERVISED";
+
 const SESSION_NAMES: &[&str] =
-    &[ROOM, "AGENTWIRE_SESSION_NAME", "AI_AGENT", "OLDPWD", "PWD", "TMUX", "TMUX_PANE"];
+    &[ROOM, SUPERVISED, "AGENTWIRE_SESSION_NAME", "AI_AGENT", "OLDPWD", "PWD", "TMUX", "TMUX_PANE"];
 const SESSION_PREFIXES: &[&str] =
-    &["ANTHROPIC_", "CLAUDE", "CODEX_", "CURSOR_", "GEMINI_CLI", "MCP_"];
+    &["ANTHROPIC_", "CLAUDE", "CODEX_", "CURSOR_", "GEMINI_CLI", "MAOS_", "MCP_"];
 
 /// The variables of this process that the daemon and its children must not inherit.
 ///

@@ -2,13 +2,19 @@
 
 mod hub;
 mod hush;
+mod orchestra;
 mod piper;
 mod relay;
 mod report;
 
 fn main() {
-    let benchmarks: &[(&str, fn())] =
-        &[("relay", relay::run), ("piper", piper::run), ("hush", hush::run), ("hub", hub::run)];
+    let benchmarks: &[(&str, fn())] = &[
+        ("relay", relay::run),
+        ("piper", piper::run),
+        ("hush", hush::run),
+        ("hub", hub::run),
+        ("orchestra", orchestra::run),
+    ];
     let chosen: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
     for (name, run) in benchmarks {
         if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {

@@ -11,6 +11,8 @@ mod http;
 mod hub;
 mod install;
 mod listening;
+mod orchestra;
+mod orchestra_claude;
 mod piper;
 mod portal;
 mod queue;

@@ -4,8 +4,8 @@ use std::io::{self, BufReader, Read};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use agentwire_protocol::Home;
 use agentwire_protocol::control::{Hook, Request};
+use agentwire_protocol::{Home, environment};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -13,22 +13,29 @@ use crate::client;
 
 /// The longest that the agent is kept waiting, by a hung daemon or by input that never ends.
 const DEADLINE: Duration = Duration::from_millis(800);
+/// The daemon's own agents would be stuck if it missed an event, even on a machine that is swamped.
+const SUPERVISED_DEADLINE: Duration = Duration::from_secs(60);
 /// A tool's whole output is in there, and is skipped over.
 const MAX_INPUT_BYTES: u64 = 64 << 20;
 const MAX_TEXT_BYTES: usize = 16 << 10;
 
-pub(super) fn run() -> ExitCode {
-    std::thread::spawn(|| {
-        std::thread::sleep(DEADLINE);
+pub(super) fn run(supervised: bool) -> ExitCode {
+    std::thread::spawn(move || {
+        std::thread::sleep(if supervised { SUPERVISED_DEADLINE } else { DEADLINE });
         std::process::exit(0);
     });
-    let _ = report();
+    let _ = report(supervised);
     ExitCode::SUCCESS
 }
 
-fn report() -> anyhow::Result<()> {
+fn report(supervised: bool) -> anyhow::Result<()> {
     let input = BufReader::new(io::stdin().lock().take(MAX_INPUT_BYTES));
     let mut hook = Hook::deserialize(&mut serde_json::Deserializer::from_reader(input))?;
+    // The user's own hooks fire in an agent that the daemon runs, and would say everything twice.
+    if !supervised && std::env::var_os(environment::SUPERVISED).is_some() {
+        return Ok(());
+    }
+    hook.supervised = supervised;
     hook.agent_pid = std::env::var("CLAUDE_PID").ok().and_then(|pid| pid.parse().ok());
     hook.unattended = std::env::var("CLAUDE_CODE_SESSION_ATTENDED").is_ok_and(|it| it == "0");
     hook.last_assistant_message.iter_mut().for_each(keep_both_ends);

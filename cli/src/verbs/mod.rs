@@ -6,6 +6,7 @@ mod doctor;
 mod history;
 mod hook;
 mod manual;
+mod orchestra;
 mod remote;
 mod say;
 mod service;
@@ -57,13 +58,20 @@ pub(crate) enum Verb {
     /// Let other machines offer their tools and speak here
     #[command(subcommand)]
     Remote(remote::Verb),
+    /// Hand an objective to an orchestrator and its workers
+    #[command(subcommand)]
+    Orchestra(orchestra::Verb),
     /// Run the daemon at each login
     #[command(subcommand)]
     Service(service::Verb),
     /// Check everything, and say how to fix what is wrong
     Doctor(Format),
     /// Pass on a Claude Code hook's JSON from stdin
-    Hook,
+    Hook {
+        /// The daemon runs this agent
+        #[arg(long, hide = true)]
+        supervised: bool,
+    },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Print the man page
@@ -115,9 +123,10 @@ impl Verb {
             Self::Control(verb) => verb.run(&home()?),
             Self::Skills(verb) => verb.run(&home()?),
             Self::Remote(verb) => verb.run(&home()?),
+            Self::Orchestra(verb) => return verb.run(&home()?),
             Self::Service(verb) => return verb.run(&home()?),
             Self::Doctor(format) => return doctor::run(&home()?, format),
-            Self::Hook => return Ok(hook::run()),
+            Self::Hook { supervised } => return Ok(hook::run(supervised)),
             Self::Completions { shell } => manual::completions(shell),
             Self::Man { out } => manual::man(out.as_deref()),
         }?;

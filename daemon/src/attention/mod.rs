@@ -41,7 +41,15 @@ impl Subsystem for Attention {
     ) -> Result<Option<Value>> {
         Ok(Some(match request {
             Request::Hook(hook) => {
-                let agent = self.0.roster.enrol(caller.agent_claiming(hook.agent_pid), caller);
+                let agent = match self.0.runner.session_of(&caller.agent) {
+                    Some(session) => {
+                        session.hear(hook).await;
+                        session.agent.clone()
+                    }
+                    // Its session has just ended.
+                    None if hook.supervised => return Ok(Some(Value::Null)),
+                    None => self.0.roster.enrol(caller.agent_claiming(hook.agent_pid), caller),
+                };
                 // The hook gives up on a slow daemon, and that must not lose its event.
                 tokio::spawn(hear(self.0.clone(), agent, (**hook).clone())).await?;
                 Value::Null
@@ -63,7 +71,7 @@ impl Attention {
                 .iter()
                 .find(|it| it.row.pid == pid)
                 .and_then(|it| it.pane.clone())
-                .context("that agent is not running in tmux")?,
+                .context("that agent is not in tmux; if AgentWire runs it, use `agentwire orchestra attach NAME`")?,
             None => destination(&agents, roster.last_speaker()).context(
                 "there is nowhere to jump: no agent in tmux needs you, and none has spoken",
             )?,
@@ -105,7 +113,8 @@ async fn hear(common: Arc<Common>, agent: Arc<Caller>, hook: Hook) {
         common.notices.withdraw(&agent.id);
     }
     let (kind, text, priority) = match reaction.news {
-        Some((Kind::Finished, text)) if settings.auto.finished => {
+        // Whoever runs a supervised agent says what there is to say of its turns.
+        Some((Kind::Finished, text)) if settings.auto.finished && !hook.supervised => {
             (Kind::Finished, text, Priority::Normal)
         }
         Some((Kind::Request, text)) if settings.auto.requests => {
@@ -113,9 +122,7 @@ async fn hear(common: Arc<Common>, agent: Arc<Caller>, hook: Hook) {
         }
         _ => return,
     };
-    let expires_in = Duration::from_secs(settings.auto.expire_after);
-    if common.notices.post(Notice { agent: agent.clone(), kind, priority, expires_in, text }).await
-    {
+    if common.notices.post(Notice::new(&common.config, agent.clone(), kind, priority, text)).await {
         common
             .roster
             .update(&agent.id, |record| record.request.iter_mut().for_each(|it| it.is_told = true));

@@ -1,5 +1,6 @@
 //! The user's settings: read from their files, never written, and read again when they change.
 
+mod agents;
 mod network;
 mod quiet_hours;
 mod reader;
@@ -9,6 +10,7 @@ mod yaml;
 
 use std::sync::Arc;
 
+pub use agents::*;
 use agentwire_protocol::Home;
 use anyhow::Result;
 pub use network::*;
@@ -17,6 +19,8 @@ pub use quiet_hours::QuietHours;
 pub use reader::{Loaded, load, schema};
 pub(crate) use secrets::{overridden, secret, with_secrets};
 pub use settings::*;
+
+pub(crate) use yaml::parse_yaml;
 
 use crate::storage::Stamp;
 

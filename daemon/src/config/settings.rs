@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Http, QuietHours, Remote};
+use super::{Agent, Http, Orchestra, QuietHours, Remote};
 
 /// The voice that `agentwire setup` installs. Its recordings are in the public domain.
 pub const DEFAULT_PIPER_VOICE: &str = "en_US-ljspeech-medium";
@@ -31,6 +31,8 @@ pub struct Settings {
     pub rooms: Rooms,
     pub http: Http,
     pub remote: Remote,
+    pub agent: Agent,
+    pub orchestra: Orchestra,
 }
 
 impl Settings {
@@ -41,6 +43,7 @@ impl Settings {
     ) -> impl Iterator<Item = &'static str> + use<> {
         let differences = [
             ("http", self.http != initial.http),
+            ("orchestra.enabled", self.orchestra.enabled != initial.orchestra.enabled),
             ("remote.hub", self.remote.hub != initial.remote.hub),
             ("remote.servers", self.remote.servers != initial.remote.servers),
         ];

@@ -18,6 +18,11 @@ pub(super) struct Entry {
     pub(super) value: Node,
 }
 
+/// For small documents, in which lines are easily found.
+pub(crate) fn parse_yaml(text: &str) -> anyhow::Result<Value> {
+    parse(text).map(Value::from).map_err(|(_, fault)| anyhow::anyhow!("not valid YAML: {fault}"))
+}
+
 /// Gives the tree, or the line of the fault and what it is.
 pub(super) fn parse(text: &str) -> Result<Node, (u64, String)> {
     let options = serde_saphyr::options! {

@@ -59,7 +59,8 @@ async fn greet(
         None => Ok(None),
         Some(Frame::Hello(hello)) => {
             let pid = credentials.pid().unwrap_or(0) as u32;
-            Ok(Some((Caller::new(pid, &hello, daemon.common.children.clone())?, hello.channel)))
+            let caller = Caller::new(pid, &hello, daemon.common.children.clone())?;
+            Ok(Some((daemon.common.runner.claim(caller, pid), hello.channel)))
         }
         Some(_) => {
             bail!("release {VERSION} doesn't know this hello; run `agentwire daemon restart`")

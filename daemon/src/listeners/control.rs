@@ -11,9 +11,12 @@ use tokio::sync::mpsc;
 
 use super::connection::{Frames, send};
 use super::{Daemon, MAX_CALLERS};
-use crate::caller::Caller;
+use crate::caller::{Access, Caller};
 use crate::subsystem::Replies;
 use crate::tools::surviving_panic;
+
+/// Keys for an attached agent that has stopped reading. Past this, the connection closes.
+const MAX_UNREAD_INPUTS: usize = 1024;
 
 pub(super) async fn serve(
     mut frames: Frames,
@@ -23,12 +26,12 @@ pub(super) async fn serve(
 ) {
     let Some(Ok(Frame::Message(request))) = frames.next().await else { return };
     let request = serde_json::from_slice(&request).map_err(|_| unknown_request());
-    // These two end with the daemon's exit, so the daemon must not wait for them.
-    let _owed = (!matches!(request, Ok(Request::Stop { .. } | Request::Watch)))
-        .then(|| daemon.answers_owed.token());
+    let _owed =
+        (!request.as_ref().is_ok_and(Request::is_endless)).then(|| daemon.answers_owed.token());
     let (sender, mut outgoing) = mpsc::channel(8);
+    let (input, inputs) = mpsc::channel(MAX_UNREAD_INPUTS);
     let answer = async {
-        let replies = Replies(sender);
+        let replies = Replies(sender, inputs.into());
         let work = async { handle(&request?, &caller, &replies, daemon).await };
         let outcome = surviving_panic(work).await;
         let reply = outcome.map_or_else(|error| Reply::Failed(format!("{error:#}")), Reply::Done);
@@ -40,8 +43,15 @@ pub(super) async fn serve(
         loop {
             let frame = tokio::select! {
                 frame = outgoing.recv() => frame,
-                // The caller sends only pings now. Its hanging up ends the work.
-                frame = frames.next() => frame.and_then(Result::ok).map(|_| Frame::Pong),
+                // The caller's hanging up ends the work.
+                frame = frames.next() => match frame {
+                    Some(Ok(Frame::Ping)) => Some(Frame::Pong),
+                    Some(Ok(frame)) => match input.try_send(frame) {
+                        Ok(()) => continue,
+                        Err(_) => None,
+                    },
+                    _ => None,
+                },
             };
             let Some(frame) = frame else { return };
             if send(&mut writer, &frame).await.is_err() {
@@ -63,6 +73,16 @@ async fn handle(
     daemon: &Daemon,
 ) -> Result<Value> {
     match request {
+        _ if caller.access != Access::Full
+            && !matches!(request, Request::Hook(_) | Request::Status | Request::Whoami) =>
+        {
+            Err(anyhow!(
+                "the agents of a run may not do this; report to your orchestrator, or end your turn"
+            ))
+        }
+        Request::Attach { name, size } => {
+            Ok(daemon.common.runner.attach(name, *size, replies).await?.into())
+        }
         Request::Status => Ok(serde_json::to_value(status(daemon).await)?),
         Request::Whoami => Ok(serde_json::to_value(caller.place().await?)?),
         Request::Checks => {
@@ -97,7 +117,12 @@ async fn handle(
                     return Ok(result);
                 }
             }
-            Err(unknown_request())
+            Err(match request {
+                Request::Orchestra(_) => anyhow!(
+                    "orchestration is off; set orchestra.enabled to true, and run `agentwire daemon restart`"
+                ),
+                _ => unknown_request(),
+            })
         }
     }
 }

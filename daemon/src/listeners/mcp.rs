@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use agentwire_protocol::frame::Frame;
 use futures::StreamExt;
@@ -25,6 +25,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use super::Daemon;
 use super::connection::{Frames, send};
 use crate::caller::Caller;
+use crate::runner::Session;
 use crate::tools::Server;
 
 /// The most unanswered requests of one caller. Past it, the caller is not read.
@@ -32,6 +33,13 @@ const MAX_OPEN_REQUESTS: usize = 512;
 
 pub(super) async fn serve(frames: Frames, writer: OwnedWriteHalf, caller: Caller, daemon: &Daemon) {
     let _presence = daemon.common.roster.shim_connected(&caller);
+    let session = daemon
+        .common
+        .runner
+        .session_of(&caller.agent)
+        .as_ref()
+        .map(Arc::downgrade)
+        .unwrap_or_default();
     let wire = Arc::new(Wire { writer: writer.into(), open: Mutex::default() });
     let (inbox, messages) = mpsc::channel(1);
     let server = Server::new(daemon.registry.clone(), Arc::new(caller));
@@ -45,7 +53,7 @@ pub(super) async fn serve(frames: Frames, writer: OwnedWriteHalf, caller: Caller
     tokio::pin!(serving);
     tokio::select! {
         () = &mut serving => {}
-        () = read(frames, inbox, &wire, &daemon.answers_owed) => serving.await,
+        () = read(frames, inbox, &wire, &daemon.answers_owed, session) => serving.await,
     }
 }
 
@@ -81,6 +89,7 @@ async fn read(
     inbox: mpsc::Sender<ClientJsonRpcMessage>,
     wire: &Wire,
     answers_owed: &TaskTracker,
+    session: Weak<Session>,
 ) {
     let slots = Arc::new(Semaphore::new(MAX_OPEN_REQUESTS));
     while let Some(Ok(frame)) = frames.next().await {
@@ -101,6 +110,11 @@ async fn read(
         match &message {
             JsonRpcMessage::Request(request) => {
                 let Ok(_slot) = slots.clone().acquire_owned().await else { return };
+                if let (ClientRequest::ListToolsRequest(_), Some(session)) =
+                    (&request.request, session.upgrade())
+                {
+                    session.note_tools_listed();
+                }
                 let endless =
                     matches!(request.request, ClientRequest::SubscriptionsListenRequest(_));
                 let _owed = (!endless).then(|| answers_owed.token());

@@ -26,6 +26,19 @@ pub(crate) struct Notice {
     pub(crate) text: String,
 }
 
+impl Notice {
+    pub(crate) fn new(
+        config: &Config,
+        agent: Arc<Caller>,
+        kind: Kind,
+        priority: Priority,
+        text: String,
+    ) -> Self {
+        let expires_in = Duration::from_secs(config.current().settings.auto.expire_after);
+        Self { agent, kind, priority, expires_in, text }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Kind {

@@ -17,6 +17,7 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::ProcessId;
+use super::tree::Doomed;
 use crate::spelling::excerpt;
 
 /// The most that [`Children::output`] takes from a program.
@@ -49,7 +50,9 @@ impl Children {
             });
             if let Some(id) = noted.filter(|id| id.pid > 1 && ProcessId::of(id.pid) == Some(*id)) {
                 tracing::warn!(id.pid, "ending a child of the last daemon");
+                let tree = Doomed::find(Some(id.pid), None);
                 kill_group(id.pid);
+                tree.kill();
             }
             let _ = fs::remove_file(note.path());
         }
@@ -112,7 +115,7 @@ impl Children {
     }
 
     /// A full disk must not stop speech, so a child may go unnoted.
-    fn note(&self, pid: u32) -> Option<PathBuf> {
+    pub(super) fn note(&self, pid: u32) -> Option<PathBuf> {
         let notes = self.notes.as_ref()?;
         let path = notes.join(format!("{pid}-{}", ProcessId::of(pid)?.started));
         // Not `create_dir_all`: a home that the user has removed must stay removed.
@@ -224,9 +227,17 @@ async fn last_line(stream: Option<ChildStderr>) -> String {
 
 /// Looks for `name` on the daemon's PATH.
 pub(crate) fn find_program(name: &str) -> Option<PathBuf> {
+    find_program_in(None, name)
+}
+
+/// Looks for `name` on that PATH, or else the daemon's. It may be a path of its own.
+pub(crate) fn find_program_in(path: Option<&OsStr>, name: &str) -> Option<PathBuf> {
     let runs = |path: &PathBuf| {
         fs::metadata(path).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
     };
-    let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-    std::env::split_paths(&path).map(|folder| folder.join(name)).find(runs)
+    let path = path
+        .map(OsString::from)
+        .or_else(|| std::env::var_os("PATH"))
+        .unwrap_or_else(|| "/usr/bin:/bin".into());
+    std::env::split_paths(&path).map(|folder| folder.join(expand_home(Path::new(name)))).find(runs)
 }

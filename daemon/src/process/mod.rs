@@ -2,6 +2,10 @@
 
 mod child;
 mod table;
+mod terminal;
+mod tree;
 
-pub(crate) use child::{Child, Children, find_program};
+pub(crate) use child::{Child, Children, find_program, find_program_in, withheld_variables};
 pub(crate) use table::{Launch, ProcessId, ancestry, launch_of};
+pub(crate) use terminal::Terminal;
+pub(crate) use tree::{Doomed, Survey, Usage};

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Result, bail, ensure};
 use parking_lot::Mutex;
@@ -15,24 +16,34 @@ pub(crate) struct StateFile<T> {
     path: PathBuf,
     version: u64,
     value: Mutex<T>,
+    /// How many changes have been made, and how many of them are on disk.
+    edition: AtomicU64,
+    saved: Arc<tokio::sync::Mutex<u64>>,
 }
 
 impl<T: Default + DeserializeOwned + Serialize + Send + 'static> StateFile<T> {
     /// A file that can't be read is logged and left alone, and the value starts afresh.
     pub(crate) fn open(path: PathBuf, version: u64) -> Arc<Self> {
-        let file = Self { path, version, value: Mutex::default() };
-        let read = || {
-            let object = read_object(&file.path)?;
-            file.check_version(object.get("version"))?;
-            if !object.is_empty() {
-                *file.value.lock() = serde_json::from_value(object.into())?;
-            }
-            anyhow::Ok(())
-        };
-        if let Err(error) = read() {
-            tracing::warn!("ignoring {}: {error:#}", file.path.display());
+        Self::load(path.clone(), version).unwrap_or_else(|error| {
+            tracing::warn!("ignoring {}: {error:#}", path.display());
+            Arc::new(Self::blank(path, version))
+        })
+    }
+
+    /// For what must not be started afresh. A missing file holds the default.
+    pub(crate) fn load(path: PathBuf, version: u64) -> Result<Arc<Self>> {
+        let file = Self::blank(path, version);
+        let object = read_object(&file.path)?;
+        file.check_version(object.get("version"))?;
+        if !object.is_empty() {
+            *file.value.lock() = serde_json::from_value(object.into())?;
         }
-        Arc::new(file)
+        Ok(Arc::new(file))
+    }
+
+    fn blank(path: PathBuf, version: u64) -> Self {
+        let (value, edition, saved) = Default::default();
+        Self { path, version, value, edition, saved }
     }
 
     pub(crate) fn read<R>(&self, look: impl FnOnce(&T) -> R) -> R {
@@ -40,22 +51,37 @@ impl<T: Default + DeserializeOwned + Serialize + Send + 'static> StateFile<T> {
     }
 
     /// Changes the value now, and returns once it is saved.
-    pub(crate) async fn change(self: &Arc<Self>, change: impl FnOnce(&mut T)) -> Result<()> {
-        change(&mut self.value.lock());
-        let file = self.clone();
-        tokio::task::spawn_blocking(move || file.save()).await?
+    pub(crate) async fn change<R>(self: &Arc<Self>, change: impl FnOnce(&mut T) -> R) -> Result<R> {
+        let outcome = self.apply(change);
+        self.clone().flush().await.map(|()| outcome)
     }
 
     /// Changes the value now, and saves it in the background.
-    pub(crate) fn change_soon(self: &Arc<Self>, change: impl FnOnce(&mut T)) {
-        change(&mut self.value.lock());
-        let file = self.clone();
-        tokio::task::spawn_blocking(move || {
-            file.save().unwrap_or_else(|error| tracing::warn!("{error:#}"));
+    pub(crate) fn change_soon<R>(self: &Arc<Self>, change: impl FnOnce(&mut T) -> R) -> R {
+        let (outcome, file) = (self.apply(change), self.clone());
+        tokio::spawn(async {
+            file.flush().await.unwrap_or_else(|error| tracing::warn!("{error:#}"))
         });
+        outcome
     }
 
-    /// The value is taken under the file's lock, so the last save always has the newest.
+    fn apply<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
+        let outcome = change(&mut self.value.lock());
+        self.edition.fetch_add(1, Ordering::SeqCst);
+        outcome
+    }
+
+    /// One write covers all the changes that were waiting for it.
+    async fn flush(self: Arc<Self>) -> Result<()> {
+        let wanted = self.edition.load(Ordering::SeqCst);
+        let mut saved = self.saved.clone().lock_owned().await;
+        if *saved >= wanted {
+            return Ok(());
+        }
+        let edition = self.edition.load(Ordering::SeqCst);
+        tokio::task::spawn_blocking(move || self.save().map(|()| *saved = edition)).await?
+    }
+
     fn save(&self) -> Result<()> {
         update_object(&self.path, |object| {
             self.check_version(object.get("version"))?;

@@ -21,7 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Registry;
 use super::registry::Change;
-use crate::caller::Caller;
+use crate::caller::{Access, Caller};
 
 const INSTRUCTIONS: &str = "The user may not be watching this terminal, so call `speak` when you \
     finish a task, are blocked, or need their answer. Keep it to a sentence or two of plain \
@@ -61,9 +61,13 @@ impl ServerHandler for Server {
             .enable_resources_subscribe()
             .enable_tools()
             .enable_tool_list_changed();
-        ServerConfig::new(capabilities.build())
-            .with_server_info(Implementation::new("agentwire", VERSION))
-            .with_instructions(INSTRUCTIONS)
+        let info = ServerConfig::new(capabilities.build())
+            .with_server_info(Implementation::new("agentwire", VERSION));
+        if self.caller.access.covers(Access::Voice) {
+            info.with_instructions(INSTRUCTIONS)
+        } else {
+            info
+        }
     }
 
     async fn list_tools(

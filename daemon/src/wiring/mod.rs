@@ -18,6 +18,7 @@ use self::startup::{Claim, Starter};
 use crate::attention::Attention;
 use crate::config::Config;
 use crate::listeners::{Daemon, Socket, http};
+use crate::orchestra::Orchestra;
 use crate::process::Children;
 use crate::remote::Remotes;
 use crate::storage::DaemonLock;
@@ -78,8 +79,9 @@ async fn serve(home: &Home, lock: DaemonLock, starter: &mut Starter) -> Result<S
     let children = Children::new(home);
     children.reap_orphans();
     let common = Common::new(home, Config::open(home)?, children);
-    let subsystems: Vec<Arc<dyn Subsystem>> =
+    let mut subsystems: Vec<Arc<dyn Subsystem>> =
         vec![Voice::new(&common), Arc::new(Attention(common.clone())), Remotes::new(&common)];
+    subsystems.extend(Orchestra::if_enabled(&common));
     let daemon = Arc::new(Daemon::new(subsystems, common));
 
     let mut socket = Socket::open(home, lock)?;

@@ -13,6 +13,8 @@ pub struct Hook {
     pub last_assistant_message: Option<String>,
     pub notification_type: Option<String>,
     pub reason: Option<String>,
+    pub session_id: Option<String>,
+    pub background_tasks: Value,
     pub source: Option<String>,
     pub transcript_path: Option<std::path::PathBuf>,
     pub tool_name: Option<String>,
@@ -21,6 +23,8 @@ pub struct Hook {
     pub agent_pid: Option<u32>,
     /// Whether the agent has no terminal at which anyone could answer.
     pub unattended: bool,
+    /// Whether the daemon runs the agent.
+    pub supervised: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,9 +4,11 @@
 //! then `Done` or `Failed`. Messages are JSON, so that fields can be added with a default.
 
 mod attention;
+mod orchestra;
 mod remote;
 
 pub use attention::*;
+pub use orchestra::*;
 pub use remote::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -56,6 +58,25 @@ pub enum Request {
     /// Lists [`Check`]s.
     Checks,
     Remote(RemoteRequest),
+    Orchestra(OrchestraRequest),
+    /// Sends an agent's screen as data, and takes keys as data and [`TerminalSize`]s as messages.
+    Attach {
+        name: String,
+        size: TerminalSize,
+    },
+}
+
+impl Request {
+    /// Whether it may last until the daemon exits, which must then not wait for it.
+    pub fn is_endless(&self) -> bool {
+        matches!(
+            self,
+            Self::Stop { .. }
+                | Self::Watch
+                | Self::Attach { .. }
+                | Self::Orchestra(OrchestraRequest::Events { .. })
+        )
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

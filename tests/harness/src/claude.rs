@@ -19,14 +19,59 @@ pub struct Model {
     _server: HttpServer,
     /// The whole request, and the tool result in it.
     results: Receiver<(Value, Value)>,
+    /// What points Claude Code at it, for `agent.env`.
+    pub variables: Value,
+}
+
+/// A request to the model, as text.
+pub struct Turn {
+    pub system: String,
+    /// All that has come since the model last spoke.
+    pub news: String,
+    pub history: String,
+    pub tools: String,
+}
+
+impl Turn {
+    fn of(request: &Value) -> Option<Self> {
+        let messages = request["messages"].as_array()?;
+        let news = messages.rsplit(|message| message["role"] == "assistant").next()?;
+        let tools = json!(Vec::from_iter(
+            request["tools"].as_array().filter(|it| !it.is_empty())?.iter().map(|it| &it["name"])
+        ));
+        let [system, news, history, tools] =
+            [&request["system"], &json!(news), &json!(messages), &tools].map(Value::to_string);
+        Some(Self { system, news, history, tools })
+    }
+
+    pub fn has_result(&self) -> bool {
+        self.news.contains(r#""tool_result""#)
+    }
+}
+
+pub fn say(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+pub fn call(tool: &str, input: Value) -> Value {
+    json!({"type": "tool_use", "name": tool, "input": input.to_string()})
 }
 
 impl Model {
     /// Puts `claude` on the world's PATH, set up and pointed at a new mock.
     pub fn install(world: &mut World) -> Self {
+        Self::scripted(world, |_| None)
+    }
+
+    /// `script` may answer any turn first, with [`say`] or [`call`].
+    pub fn scripted(
+        world: &mut World,
+        script: impl Fn(&Turn) -> Option<Value> + Clone + Send + Sync + 'static,
+    ) -> Self {
         let (sender, results) = mpsc::channel();
         let answer = move |Json(request): Json<Value>| {
             let (block, result) = next_block(&request);
+            let block = Turn::of(&request).and_then(|turn| script(&turn)).unwrap_or(block);
             if let Some(result) = result {
                 let _ = sender.send((request, result));
             }
@@ -35,29 +80,36 @@ impl Model {
         let server = HttpServer::start(Router::new().route("/v1/messages", post(answer)));
 
         std::os::unix::fs::symlink(program(), world.path("bin/claude")).unwrap();
-        world.set("ANTHROPIC_BASE_URL", server.url());
-        world.set("ANTHROPIC_API_KEY", format!("sk-ant-dummy-{KEY_ENDING}"));
-        // Anything that tries for another host meets the mock, which refuses it.
-        world.set("HTTPS_PROXY", server.url());
-        world.set("NO_PROXY", "127.0.0.1");
-        world.set("CLAUDE_CONFIG_DIR", world.path(".claude"));
+        let mut variables = json!({
+            "ANTHROPIC_BASE_URL": server.url(),
+            "ANTHROPIC_API_KEY": format!("sk-ant-dummy-{KEY_ENDING}"),
+            // Anything that tries for another host meets the mock, which refuses it.
+            "HTTPS_PROXY": server.url(),
+            "NO_PROXY": "127.0.0.1",
+            "CLAUDE_CONFIG_DIR": world.path(".claude"),
+        });
         for switch in [
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
             "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL",
             "DISABLE_AUTOUPDATER",
             "DISABLE_TELEMETRY",
         ] {
-            world.set(switch, "1");
+            variables[switch] = "1".into();
         }
+        variables
+            .as_object()
+            .unwrap()
+            .iter()
+            .for_each(|(name, value)| world.set(name, value.as_str().unwrap()));
         let project = world.path("").canonicalize().unwrap().display().to_string();
         let onboarded = json!({
             "hasCompletedOnboarding": true,
             "customApiKeyResponses": {"approved": [KEY_ENDING], "rejected": []},
-            "projects": {project: {"hasTrustDialogAccepted": true}},
+            "projects": {project.clone(): {"hasTrustDialogAccepted": true}, project + "/shop": {"hasTrustDialogAccepted": true}},
         });
         std::fs::create_dir_all(world.path(".claude")).unwrap();
         std::fs::write(world.path(".claude/.claude.json"), onboarded.to_string()).unwrap();
-        Self { _server: server, results }
+        Self { _server: server, results, variables }
     }
 
     /// Waits for a tool's result to reach the model, and gives the request and that block.
@@ -81,7 +133,6 @@ fn next_block(request: &Value) -> (Value, Option<Value>) {
         Value::Array(blocks) => blocks.iter().rev().cloned().collect(),
         text => vec![json!({"type": "text", "text": text})],
     });
-    let say = |text: &str| json!({"type": "text", "text": text});
     // Side requests, such as for a title, come with no tools.
     let is_turn = request["tools"].as_array().is_some_and(|tools| !tools.is_empty());
     for block in blocks.filter(|_| is_turn) {

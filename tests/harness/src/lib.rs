@@ -12,6 +12,7 @@ pub mod model_hub;
 pub mod network;
 pub mod portal;
 pub mod process;
+pub mod project;
 pub mod pulse;
 pub mod remote;
 pub mod service;
@@ -27,7 +28,7 @@ pub use mcp::Client;
 pub use world::World;
 
 /// How long anything is waited for before its test fails. It only ever measures a hang.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(30);
 
 pub const LJSPEECH: &str = "en_US-ljspeech-medium";
 pub const JOHN: &str = "en_US-john-medium";
@@ -67,6 +68,18 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     while !holds() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// What was last seen, which is printed if the test fails.
+#[derive(Default)]
+pub(crate) struct Witness(pub(crate) String);
+
+impl Drop for Witness {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("Last seen:\n{}", self.0);
+        }
     }
 }
 

@@ -109,15 +109,7 @@ impl<'a> Tmux<'a> {
 
     #[track_caller]
     pub fn wait_for_text(&self, pane: &str, text: &str) {
-        struct Witness(String);
-        impl Drop for Witness {
-            fn drop(&mut self) {
-                if std::thread::panicking() {
-                    eprintln!("The screen:\n{}", self.0);
-                }
-            }
-        }
-        let mut last = Witness(String::new());
+        let mut last = crate::Witness::default();
         eventually(&format!("the pane shows {text:?}"), || {
             last.0 = self.screen(pane);
             last.0.contains(text)

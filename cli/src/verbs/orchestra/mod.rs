@@ -1,0 +1,165 @@
+//! `agentwire orchestra`.
+
+mod report;
+
+use std::process::ExitCode;
+
+use agentwire_protocol::Home;
+use agentwire_protocol::control::{OrchestraRequest, Request};
+use anyhow::{Context, Result};
+use clap::{Args, Subcommand};
+use serde_json::{Value, json};
+
+use self::report::{Narrator, text};
+use super::Format;
+use crate::client::{self, Call, Part};
+use crate::terminal::{self, out};
+
+#[derive(Subcommand)]
+pub(crate) enum Verb {
+    /// Hand over an objective and follow the run; exits 1 unless it succeeds
+    Run {
+        objective: String,
+        /// A worker to start with; may be repeated
+        #[arg(long = "agent", value_name = "ROLE:TASK", value_parser = worker)]
+        agents: Vec<Value>,
+        #[arg(long, default_value = "parallel", value_parser = ["parallel", "sequential", "adaptive", "pipeline"])]
+        strategy: String,
+        #[command(flatten)]
+        following: Following,
+    },
+    /// List the runs, oldest first
+    List(Format),
+    /// Show a run and its agents; without ID, the latest
+    Status {
+        id: Option<String>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// List the roles that workers can have
+    Roles(Format),
+    /// Print what a run's orchestrator has said; without ID, the latest run's
+    Logs {
+        id: Option<String>,
+        /// Go on until the run ends
+        #[arg(short, long)]
+        follow: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Take over an agent's terminal; Ctrl-] detaches
+    Attach {
+        /// An agent's name or id, or a run's id for its orchestrator
+        agent: String,
+    },
+    /// Stop a run and its agents; their work is kept
+    Cancel { id: String },
+    /// Go on with a run that failed or was cancelled
+    Resume {
+        id: String,
+        #[command(flatten)]
+        following: Following,
+    },
+    /// Remove ended runs with their worktrees and branches, unless they hold unmerged work
+    Clean {
+        id: Option<String>,
+        /// Remove unmerged work too
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Following {
+    /// Print the run's id and return
+    #[arg(long)]
+    detach: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+fn worker(text: &str) -> Result<Value> {
+    let (role, task) = text.split_once(':').context("write it as in \"qa:Check the cart\"")?;
+    Ok(json!({"role": role, "task": task.trim()}))
+}
+
+impl Verb {
+    pub(super) fn run(self, home: &Home) -> Result<ExitCode> {
+        let ask = |request| client::ask::<Value>(home, &Request::Orchestra(request));
+        let list = |request| client::list::<Value>(home, &Request::Orchestra(request));
+        match self {
+            Self::Run { objective, agents, strategy, following } => {
+                let plan = json!({"objective": objective, "agents": agents, "strategy": strategy});
+                return following.run(home, &ask(OrchestraRequest::Run { plan })?);
+            }
+            Self::Resume { id, following } => {
+                return following.run(home, &ask(OrchestraRequest::Resume { id })?);
+            }
+            Self::List(format) => {
+                format.table(&list(OrchestraRequest::List)?, "There are no runs.", |run| {
+                    ["session_id", "state", "project", "objective"]
+                        .map(|key| text(&run[key]).chars().take(60).collect())
+                })
+            }
+            Self::Status { id, format } => {
+                format.print(&ask(OrchestraRequest::Status { id })?, report::status)
+            }
+            Self::Roles(format) => format.print(&ask(OrchestraRequest::Roles)?, |roles| {
+                let all = roles
+                    .as_object()
+                    .into_iter()
+                    .flat_map(|it| it.values())
+                    .filter_map(Value::as_array)
+                    .flatten();
+                terminal::table(&Vec::from_iter(
+                    all.map(|role| ["name", "description"].map(|key| text(&role[key]))),
+                ))
+            }),
+            Self::Logs { id, follow, format } => {
+                narrate(home, OrchestraRequest::Events { id, after: 0, follow }, format).map(drop)
+            }
+            Self::Attach { agent } => crate::attach::run(home, agent),
+            Self::Cancel { id } => report::outcome(&ask(OrchestraRequest::Cancel { id })?),
+            Self::Clean { id, force } => {
+                let runs = list(OrchestraRequest::Clean { id, force })?;
+                runs.is_empty().then(|| out!("No run has ended.")).transpose()?;
+                runs.iter().try_for_each(|run| match run["kept"].as_str() {
+                    Some(why) => out!("Kept {}: {why}.", text(&run["session_id"])),
+                    None => out!("Removed {}.", text(&run["session_id"])),
+                })
+            }
+        }?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Following {
+    fn run(self, home: &Home, started: &Value) -> Result<ExitCode> {
+        let (id, after) = (text(&started["session_id"]), started["after"].as_u64().unwrap_or(0));
+        if self.detach {
+            return self.format.print(started, |_| out!("{id}")).map(|()| ExitCode::SUCCESS);
+        }
+        terminal::remark(&format!(
+            "Following {id}. If you leave it goes on; `agentwire orchestra cancel {id}` stops it."
+        ));
+        let status = narrate(
+            home,
+            OrchestraRequest::Events { id: Some(id), after, follow: true },
+            self.format,
+        );
+        let status = status.map_err(|error| {
+            anyhow::anyhow!("{error:#}; the run goes on whenever the daemon is running")
+        })?;
+        Ok(u8::from(status["state"] != "completed").into())
+    }
+}
+
+/// Prints events as they come, and gives the run's last status.
+fn narrate(home: &Home, request: OrchestraRequest, format: Format) -> Result<Value> {
+    let mut narrator = Narrator::default();
+    Call::start(home, &Request::Orchestra(request))?.finish(|part| match part {
+        Part::Item(event) if format.json => out!("{event}"),
+        Part::Item(event) => narrator.tell(&serde_json::from_value(event)?),
+        Part::Data(_) => Ok(()),
+    })
+}

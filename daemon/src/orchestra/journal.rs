@@ -1,0 +1,65 @@
+//! A run's events, one to a line. An event's id is the length of the file once it is written, so a
+//! reader can go on from any id, even under a later daemon.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
+use std::path::PathBuf;
+
+use agentwire_protocol::control::RunEvent;
+use serde_json::Value;
+use tokio::sync::watch;
+
+pub(super) const OUTPUT: &str = "orchestrator-output";
+pub(super) const WORKER_OUTPUT: &str = "agent-output";
+pub(super) const STATUS: &str = "session-status";
+pub(super) const COMPLETE: &str = "session-complete";
+/// What the orchestrator and a worker told each other. These are kept, and never streamed.
+pub(super) const MESSAGE: &str = "agent-message";
+
+/// Past this, only a run's end is written.
+const MAX_BYTES: u64 = 16 << 20;
+
+pub(super) struct Journal {
+    path: PathBuf,
+    pub(super) length: watch::Sender<u64>,
+}
+
+impl Journal {
+    pub(super) fn at(path: PathBuf) -> Self {
+        Self { length: watch::Sender::new(path.metadata().map_or(0, |it| it.len())), path }
+    }
+
+    pub(super) fn append(&self, event: &str, data: &Value) {
+        if *self.length.borrow() > MAX_BYTES && event != COMPLETE {
+            return;
+        }
+        let write = || {
+            let mut file = File::options().create(true).append(true).open(&self.path)?;
+            // The line end comes first, so that a line torn by a crash spoils no other.
+            file.write_all(format!("\n{event} {data}").as_bytes())?;
+            file.stream_position()
+        };
+        match write() {
+            Ok(length) => drop(self.length.send_replace(length)),
+            Err(error) => tracing::warn!("cannot write {}: {error}", self.path.display()),
+        }
+    }
+
+    pub(super) fn after(&self, id: u64) -> impl Iterator<Item = RunEvent> + use<> {
+        let file = File::open(&self.path)
+            .and_then(|mut file| file.seek(SeekFrom::Start(id)).map(|_| file));
+        let lines = file
+            .into_iter()
+            .flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
+        let mut next_line = id;
+        lines.filter_map(move |line| {
+            let id = next_line + line.len() as u64;
+            next_line = id + 1;
+            let (event, data) = std::str::from_utf8(&line).ok()?.split_once(' ')?;
+            let event = [OUTPUT, WORKER_OUTPUT, STATUS, COMPLETE, MESSAGE]
+                .into_iter()
+                .find(|it| *it == event)?;
+            Some(RunEvent { id, event: event.into(), data: serde_json::from_str(data).ok()? })
+        })
+    }
+}

@@ -1,0 +1,302 @@
+//! The orchestra subsystem: takes an objective, and has an orchestrator and its workers achieve it.
+//! The interface is MAOS's, which calls a run a session.
+
+mod casting;
+mod fault;
+mod journal;
+mod record;
+mod requests;
+mod resources;
+mod roles;
+mod run;
+mod tools;
+mod workspaces;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use agentwire_protocol::control::{Check, Request};
+use anyhow::{Result, ensure};
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::broadcast;
+
+use self::casting::{Part, check_text};
+use self::fault::{fault, over_limit};
+use self::record::{Record, State, Strategy};
+use self::roles::{ORCHESTRATOR, Roles};
+use self::run::Run;
+use crate::caller::Caller;
+use crate::runner::{Sandbox, Workplace};
+use crate::spelling::excerpt;
+use crate::subsystem::{Common, Replies, Routes, Subsystem};
+use crate::token;
+use crate::tools::{Library, Tool};
+
+const MAX_RUNS: usize = 500;
+
+pub(crate) struct Orchestra {
+    common: Arc<Common>,
+    /// Oldest first.
+    runs: Mutex<Vec<Arc<Run>>>,
+    /// The stored runs that could not be read.
+    faults: Vec<String>,
+    updates: broadcast::Sender<String>,
+    /// Held from the check of the limits until the new run counts towards them.
+    admission: tokio::sync::Mutex<()>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Plan {
+    /// What is to be achieved.
+    objective: String,
+    /// Workers to start with. Without any, the orchestrator chooses.
+    agents: Option<Vec<Part>>,
+    /// When workers start: at once, one by one, by dependencies, or by stages.
+    strategy: Option<Strategy>,
+    /// The most unfinished workers, by role.
+    max_agents_per_role: Option<BTreeMap<String, std::num::NonZeroUsize>>,
+    /// The project's folder, if it is not your own.
+    directory: Option<String>,
+}
+
+impl Orchestra {
+    pub(crate) fn if_enabled(common: &Arc<Common>) -> Option<Arc<dyn Subsystem>> {
+        common.config.initial.orchestra.enabled.then_some(())?;
+        let (updates, mut runs, mut faults) = (broadcast::Sender::new(256), Vec::new(), Vec::new());
+        for folder in
+            std::fs::read_dir(folder_of(common)).into_iter().flatten().flatten().map(|it| it.path())
+        {
+            match folder.join("run.json").exists().then(|| Run::open(common, &folder, &updates)) {
+                Some(Ok(run)) => runs.push(run),
+                Some(Err(error)) => faults.push(format!(
+                    "the run in {} is passed over: {error:#}; mend it, or move it away",
+                    folder.display()
+                )),
+                None => {}
+            }
+        }
+        runs.sort_by_cached_key(|run| run.read(|it| it.created_at.clone()));
+        Some(Arc::new(Self {
+            common: common.clone(),
+            runs: runs.into(),
+            faults,
+            updates,
+            admission: Default::default(),
+        }))
+    }
+
+    fn runs(&self) -> Vec<Arc<Run>> {
+        self.runs.lock().clone()
+    }
+
+    fn find(&self, id: &str) -> Result<Arc<Run>> {
+        let found = self
+            .runs()
+            .into_iter()
+            .find(|run| run.id == id || run.id.strip_prefix("sess_") == Some(id));
+        found.ok_or_else(|| {
+            fault(
+                "SESSION_NOT_FOUND",
+                format!("there is no run {:?}; see `agentwire orchestra list`", excerpt(id)),
+                json!({"session_id": excerpt(id)}),
+            )
+        })
+    }
+
+    async fn orchestrate(&self, caller: &Caller, plan: Plan) -> Result<Value> {
+        check_text("objective", &plan.objective)?;
+        let (_admission, Common { home, children, .. }) =
+            (self.admission.lock().await, &*self.common);
+        let (settings, roles) = (self.common.config.current().settings, Roles::load(home));
+        let stored = self.runs.lock().len();
+        if stored >= MAX_RUNS {
+            return Err(over_limit(
+                format!("{stored} runs are stored; run `agentwire orchestra clean`"),
+                None,
+                stored,
+                MAX_RUNS,
+            ));
+        }
+        let mut record = Record {
+            id: format!("sess_{}", token::hex(&token::random::<4>())),
+            objective: plan.objective,
+            strategy: plan.strategy.unwrap_or_default(),
+            workplace: Workplace::of(caller.pid(), plan.directory.as_deref())?,
+            max_agents_per_role: plan
+                .max_agents_per_role
+                .into_iter()
+                .flatten()
+                .map(|(role, most)| (role, most.get()))
+                .collect(),
+            is_sandboxed: settings.orchestra.sandbox,
+            created_at: record::now(),
+            ..Record::default()
+        };
+        record.enlist(roles.find(ORCHESTRATOR)?, None, String::new());
+        for part in plan.agents.into_iter().flatten() {
+            record.cast(part, &roles, &settings.orchestra)?;
+        }
+        let cannot_start = |why| fault("SPAWN_FAILED", why, json!({}));
+        self.check_means(&record).await.map_err(cannot_start)?;
+        record.repository = workspaces::repository_of(children, &record.workplace.directory)
+            .await
+            .map_err(cannot_start)?;
+        self.check_room_for(record.members.len())?;
+        let agents = record
+            .workers()
+            .iter()
+            .map(|it| json!({"agent_id": it.id, "role": it.role.name, "status": "pending"}));
+        let started =
+            json!({"session_id": record.id, "status": "started", "agents": Vec::from_iter(agents)});
+        let run = Run::create(
+            &self.common,
+            folder_of(&self.common).join(&record.id),
+            record,
+            &self.updates,
+        )
+        .await
+        .map_err(cannot_start)?;
+        tracing::info!("the run {} begins", run.id);
+        self.runs.lock().push(run.clone());
+        run.begin();
+        let _ = self.updates.send(resources::ROLES.into());
+        Ok(started)
+    }
+
+    /// Goes on with a run that failed or was cancelled. What had been completed stays so.
+    async fn resume(&self, run: &Arc<Run>) -> Result<()> {
+        let (_admission, mut record) = (self.admission.lock().await, run.read(Record::clone));
+        ensure!(run.is_over(), "{} is still going; see `agentwire orchestra status`", run.id);
+        ensure!(
+            record.members[0].state != State::Completed,
+            "{} is complete; start a new run",
+            run.id
+        );
+        self.check_means(&record).await?;
+        for member in &mut record.members {
+            member.is_reported &= member.conflicts.is_empty();
+            if member.state != State::Completed {
+                member.reopen();
+                member.is_between_turns = false;
+            }
+        }
+        self.check_room_for(record.members.iter().filter(|it| !it.state.is_final()).count())?;
+        run.change(|stored| *stored = record);
+        run.begin();
+        run.save().await
+    }
+
+    async fn check_means(&self, record: &Record) -> Result<()> {
+        ensure!(
+            !self.common.shutdown.begun.is_cancelled(),
+            "the daemon is stopping; run `agentwire daemon start`"
+        );
+        record.workplace.agent_command(&self.common.config.current().settings.agent)?;
+        if record.is_sandboxed {
+            Sandbox::check(&self.common.home, &self.common.children).await
+        } else {
+            Ok(())
+        }
+    }
+
+    fn check_room_for(&self, more: usize) -> Result<()> {
+        let settings = &self.common.config.current().settings.orchestra;
+        let unfinished = |run: &Arc<Run>| {
+            run.read(|it| it.members.iter().filter(|it| !it.state.is_final()).count())
+        };
+        let (count, most) =
+            (self.runs().iter().map(unfinished).sum::<usize>(), settings.max_agents);
+        let memory: u64 =
+            self.common.runner.sessions().iter().map(|it| it.usage.lock().memory_mb).sum();
+        if count + more > most {
+            let why = format!(
+                "{more} more agents beside {count} would pass the limit of {most}; wait for some, or raise orchestra.max_agents"
+            );
+            Err(over_limit(why, None, count, most))
+        } else if memory > settings.total_memory_mb {
+            let why = format!(
+                "agents hold {memory} MiB; wait for some to end, or raise orchestra.total_memory_mb"
+            );
+            Err(over_limit(why, None, memory as usize, settings.total_memory_mb as usize))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let roles = Roles::load(&self.common.home).faults.into_iter().map(|(_, fault)| fault);
+        self.faults.iter().cloned().chain(roles).collect()
+    }
+}
+
+fn folder_of(common: &Common) -> PathBuf {
+    common.home.state().join("runs")
+}
+
+#[async_trait]
+impl Subsystem for Orchestra {
+    fn name(&self) -> &'static str {
+        "orchestra"
+    }
+
+    fn tools(self: Arc<Self>) -> Vec<Tool> {
+        tools::all(&self)
+    }
+
+    fn library(self: Arc<Self>) -> Option<Arc<dyn Library>> {
+        Some(self)
+    }
+
+    fn routes(self: Arc<Self>) -> Routes {
+        Routes { guarded: resources::routes(self), ..Routes::default() }
+    }
+
+    fn start(self: Arc<Self>) {
+        self.common.runner.reap_strays(&self.common.home);
+        self.runs()
+            .iter()
+            .filter(|run| run.read(|it| it.members.iter().any(|it| !it.state.is_final())))
+            .for_each(Run::begin);
+    }
+
+    async fn status(&self) -> Value {
+        json!({"runs_going": self.runs().iter().filter(|run| !run.is_over()).count(), "warnings": self.warnings()})
+    }
+
+    async fn checks(&self, caller: &Caller) -> Vec<Check> {
+        let is_sandboxed = self.common.config.current().settings.orchestra.sandbox;
+        let record = Record {
+            workplace: Workplace::of(caller.pid(), None).unwrap_or_default(),
+            is_sandboxed,
+            ..Record::default()
+        };
+        let faults = self.warnings().into_iter().map(|fault| Check::of("orchestra", Err(fault)));
+        faults
+            .chain([Check::of(
+                "orchestra",
+                self.check_means(&record).await.map(|()| "ready".into()),
+            )])
+            .collect()
+    }
+
+    async fn control(
+        &self,
+        request: &Request,
+        caller: &Caller,
+        replies: &Replies,
+    ) -> Result<Option<Value>> {
+        match request {
+            Request::Orchestra(request) => self.obey(request, caller, replies).await.map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    async fn shut_down(&self) {
+        futures::future::join_all(self.runs().iter().map(|run| run.suspend())).await;
+    }
+}

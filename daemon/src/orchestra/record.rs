@@ -1,0 +1,158 @@
+//! What is stored of a run, and the rules of who may start when. No I/O.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::roles::Role;
+use crate::runner::{Conversation, Workplace};
+
+pub(super) const VERSION: u64 = 1;
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(super) struct Record {
+    pub(super) id: String,
+    pub(super) objective: String,
+    pub(super) strategy: Strategy,
+    pub(super) workplace: Workplace,
+    pub(super) repository: Option<Repository>,
+    pub(super) max_agents_per_role: BTreeMap<String, usize>,
+    pub(super) is_sandboxed: bool,
+    pub(super) created_at: String,
+    /// The orchestrator, and then the workers. The run stands as its orchestrator does.
+    pub(super) members: Vec<Member>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub(super) struct Repository {
+    /// The folder that all its worktrees share.
+    pub(super) git_dir: PathBuf,
+    /// The commit that the run began from.
+    pub(super) base: String,
+    /// Where in the checkout the run was asked for.
+    pub(super) prefix: PathBuf,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Strategy {
+    #[default]
+    Parallel,
+    Sequential,
+    Adaptive,
+    Pipeline,
+}
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(super) struct Member {
+    pub(super) id: String,
+    /// Its short name within the run, as in `qa-1`.
+    pub(super) label: String,
+    pub(super) role: Role,
+    pub(super) suffix: Option<String>,
+    pub(super) instance: usize,
+    pub(super) task: String,
+    pub(super) stage: Option<u32>,
+    /// The members that must have succeeded before it starts.
+    pub(super) after: Vec<usize>,
+    pub(super) state: State,
+    pub(super) started_at: Option<String>,
+    pub(super) completed_at: Option<String>,
+    pub(super) summary: String,
+    pub(super) error: Option<String>,
+    /// The files that kept its branch from being merged.
+    pub(super) conflicts: Vec<String>,
+    /// Whether the orchestrator has been told of its end.
+    pub(super) is_reported: bool,
+    /// Messages that it has yet to be given.
+    pub(super) inbox: Vec<String>,
+    pub(super) conversation: Option<Conversation>,
+    /// How much of its transcript has become output.
+    pub(super) transcript_offset: u64,
+    /// Whether its last prompt has been answered in full.
+    pub(super) is_between_turns: bool,
+    pub(super) restarts: u32,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum State {
+    #[default]
+    Pending,
+    Running,
+    Completed,
+    Failed,
+    Cancelled,
+}
+
+impl State {
+    pub(super) fn is_final(self) -> bool {
+        !matches!(self, Self::Pending | Self::Running)
+    }
+}
+
+impl Member {
+    pub(super) fn end(&mut self, state: State, error: Option<String>) {
+        (self.state, self.error, self.completed_at) = (state, error, Some(now()));
+    }
+
+    pub(super) fn reopen(&mut self) {
+        (self.state, self.error, self.completed_at) = (State::Pending, None, None);
+        (self.is_reported, self.restarts) = (false, 0);
+    }
+
+    fn has_delivered(&self) -> bool {
+        self.state == State::Completed && self.conflicts.is_empty()
+    }
+}
+
+/// What the conductor should do about a pending worker.
+pub(super) enum Cue {
+    Start(usize),
+    /// With the member that it needed.
+    GiveUp(usize, usize),
+}
+
+impl Record {
+    pub(super) fn workers(&self) -> &[Member] {
+        self.members.get(1..).unwrap_or_default()
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.members.first().is_none_or(|orchestrator| orchestrator.state.is_final())
+    }
+
+    pub(super) fn next_cue(&self) -> Option<Cue> {
+        let is_running = |member: &Member| member.state == State::Running;
+        if self.strategy == Strategy::Sequential && self.workers().iter().any(is_running) {
+            return None;
+        }
+        let pending =
+            self.members.iter().enumerate().skip(1).filter(|(_, it)| it.state == State::Pending);
+        pending.into_iter().find_map(|(index, member)| {
+            let mut needed = member.after.iter().map(|&it| (it, &self.members[it]));
+            let is_ready = needed.clone().all(|(_, it)| it.has_delivered());
+            // In a pipeline, an earlier stage may have gained a worker since this one was added.
+            let is_held =
+                self.workers().iter().any(|it| it.stage < member.stage && !it.state.is_final());
+            match needed.find(|(_, it)| it.state.is_final() && !it.has_delivered()) {
+                Some((missing, _)) => Some(Cue::GiveUp(index, missing)),
+                None => (is_ready && !is_held).then_some(Cue::Start(index)),
+            }
+        })
+    }
+
+    /// Workers' files that are not in the result, by worker.
+    pub(super) fn conflicts(&self) -> BTreeMap<&str, &[String]> {
+        let conflicted = self.workers().iter().filter(|it| !it.conflicts.is_empty());
+        conflicted.map(|it| (it.label.as_str(), &it.conflicts[..])).collect()
+    }
+}
+
+pub(super) fn now() -> String {
+    chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
+}

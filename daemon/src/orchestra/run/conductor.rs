@@ -1,0 +1,169 @@
+//! Starts and stops a run's agents as its record says, and ends the run.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use agentwire_protocol::control::Priority;
+use anyhow::Result;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::member::verdict;
+use super::{Detail, Run};
+use crate::caller::{Access, Caller};
+use crate::notices::{Kind, Notice};
+use crate::orchestra::journal;
+use crate::orchestra::record::{Cue, Record, State, now};
+use crate::orchestra::roles::ORCHESTRATOR;
+use crate::tools::surviving_panic;
+
+impl Run {
+    /// Starts it, or goes on from where the last daemon left it.
+    pub(in crate::orchestra) fn begin(self: &Arc<Self>) {
+        self.change(|record| {
+            let running = record.members.iter_mut().filter(|it| it.state == State::Running);
+            running.for_each(|member| member.state = State::Pending);
+        });
+        *self.conductor.lock() = Some(AbortOnDropHandle::new(tokio::spawn(self.clone().conduct())));
+    }
+
+    /// Kills its agents and leaves its record as it is, for the next daemon.
+    pub(in crate::orchestra) async fn suspend(&self) {
+        if self.conductor.lock().take().is_some() {
+            self.save().await.unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        }
+    }
+
+    async fn conduct(self: Arc<Self>) {
+        let (mut playing, mut changes) =
+            (HashMap::from([(0, self.cue(0))]), self.changes.subscribe());
+        let mut is_trusted = false;
+        while !self.read(Record::has_ended) {
+            // Workers wait until the orchestrator is past any dialog, whose answer covers them too.
+            is_trusted |= self.session(0).is_some_and(|it| it.progress.borrow().prompts > 0);
+            playing.retain(|&index, _| self.read(|it| it.members[index].state == State::Running));
+            match self.read(Record::next_cue).filter(|_| is_trusted) {
+                Some(Cue::Start(index)) => drop(playing.insert(index, self.cue(index))),
+                Some(Cue::GiveUp(index, missing)) => {
+                    let why = format!(
+                        "DEPENDENCY_NOT_MET: {} did not deliver its work",
+                        self.member(missing).label
+                    );
+                    self.change_member(index, |member| member.end(State::Failed, Some(why)));
+                }
+                None => drop(changes.changed().await),
+            }
+        }
+        for task in playing.into_values() {
+            task.abort();
+            let _ = task.await;
+        }
+        self.conclude().await;
+    }
+
+    fn cue(self: &Arc<Self>, index: usize) -> AbortOnDropHandle<()> {
+        self.change_member(index, |member| {
+            member.state = State::Running;
+            member.started_at.get_or_insert_with(now);
+        });
+        let run = self.clone();
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            let performed = surviving_panic(run.perform(index)).await;
+            let outcome = if index == 0 {
+                run.judge(performed).await
+            } else {
+                run.deliver(index, performed).await
+            };
+            run.change_member(index, |member| match outcome {
+                _ if member.state != State::Running => {}
+                // A message came while it was being wound up.
+                Ok(()) if !member.inbox.is_empty() => member.state = State::Pending,
+                Ok(()) => member.end(State::Completed, None),
+                Err(error) => member.end(State::Failed, Some(format!("{error:#}"))),
+            });
+        }))
+    }
+
+    /// A worker's good work is merged. The rest stays on its own branch.
+    async fn deliver(&self, index: usize, performed: Result<()>) -> Result<()> {
+        let member = self.member(index);
+        self.note_message(index, 0, &member.summary);
+        if performed.is_err() || verdict(&member.summary) == Some(false) {
+            let saved = self.workspaces.save(&member.label).await;
+            return performed
+                .and(saved)
+                .and(Err(anyhow::anyhow!("it reported that it had failed")));
+        }
+        let conflicts = self.workspaces.merge(&member.label).await?;
+        self.change_member(index, |member| member.conflicts = conflicts);
+        Ok(())
+    }
+
+    async fn judge(&self, performed: Result<()>) -> Result<()> {
+        let saved = self.workspaces.save(ORCHESTRATOR).await;
+        performed.and(saved)?;
+        for index in 1..self.read(|it| it.members.len()) {
+            let member = self.member(index);
+            if !member.conflicts.is_empty() && self.workspaces.has_merged(&member.label).await {
+                self.change_member(index, |member| member.conflicts.clear());
+            }
+        }
+        self.read(|record| {
+            let conflicts = record
+                .conflicts()
+                .into_iter()
+                .map(|(worker, files)| format!("{worker} in {}", files.join(", ")));
+            let conflicts = Vec::from_iter(conflicts).join("; ");
+            anyhow::ensure!(
+                conflicts.is_empty(),
+                "work could not be merged, for conflicts: {conflicts}"
+            );
+            let failed = record.workers().iter().find(|it| it.state == State::Failed);
+            match (verdict(&record.members[0].summary), failed) {
+                (Some(false), _) => anyhow::bail!("the orchestrator reported that it had failed"),
+                (None, Some(worker)) => anyhow::bail!(
+                    "{} failed: {}",
+                    worker.label,
+                    worker.error.as_deref().unwrap_or_default()
+                ),
+                _ => Ok(()),
+            }
+        })
+    }
+
+    async fn conclude(&self) {
+        self.change(|record| {
+            let unfinished = record.members.iter_mut().filter(|it| !it.state.is_final());
+            unfinished.for_each(|member| member.end(State::Cancelled, None));
+        });
+        self.save().await.unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        let (orchestrator, project) = (self.member(0), self.read(|it| it.workplace.name()));
+        let text = match (orchestrator.state, orchestrator.error) {
+            (State::Completed, _) => Some(format!(
+                "The run is complete. {}",
+                super::member::prose(&orchestrator.summary)
+            )),
+            (State::Failed, why) => {
+                Some(format!("The run has failed: {}.", why.unwrap_or_default()))
+            }
+            _ => None,
+        };
+        let speaker =
+            Caller::unseen(Access::Nothing, self.common.children.clone()).in_room(Some(&project));
+        if let (Some(text), Ok(speaker)) = (text, speaker) {
+            self.common
+                .notices
+                .post(Notice::new(
+                    &self.common.config,
+                    speaker.into(),
+                    Kind::Finished,
+                    Priority::Normal,
+                    text,
+                ))
+                .await;
+        }
+        tracing::info!("the run {} has ended", self.id);
+        self.journal.append(journal::COMPLETE, &self.status(Detail::Agents));
+        self.conductor.lock().take().map(AbortOnDropHandle::detach);
+        self.changes.send_replace(());
+    }
+}

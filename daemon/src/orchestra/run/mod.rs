@@ -1,0 +1,175 @@
+//! One run. Its `conductor` starts each `member` when the strategy allows, and ends the run.
+
+mod briefing;
+mod conductor;
+mod member;
+mod output;
+mod view;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::{broadcast, watch};
+use tokio_util::task::AbortOnDropHandle;
+pub(super) use view::Detail;
+
+use super::journal::{self, Journal};
+use super::record::{self, Member, Record, State};
+use super::workspaces::Workspaces;
+use crate::storage::StateFile;
+use crate::subsystem::Common;
+
+const MAX_INBOX: usize = 20;
+
+pub(super) struct Run {
+    pub(super) id: String,
+    pub(super) folder: PathBuf,
+    pub(super) journal: Journal,
+    pub(super) workspaces: Workspaces,
+    common: Arc<Common>,
+    record: Arc<StateFile<Record>>,
+    /// Signalled when the record changes, or an agent's phase.
+    changes: watch::Sender<()>,
+    /// Takes the URI of each of its resources as that changes.
+    updates: broadcast::Sender<String>,
+    /// What the last status event said.
+    announced: Mutex<Value>,
+    conductor: Mutex<Option<AbortOnDropHandle<()>>>,
+}
+
+impl Run {
+    pub(super) async fn create(
+        common: &Arc<Common>,
+        folder: PathBuf,
+        record: Record,
+        updates: &broadcast::Sender<String>,
+    ) -> Result<Arc<Self>> {
+        let file = StateFile::open(folder.join("run.json"), record::VERSION);
+        file.change(|blank| *blank = record).await?;
+        Ok(Self::with(common, folder, file, updates))
+    }
+
+    pub(super) fn open(
+        common: &Arc<Common>,
+        folder: &Path,
+        updates: &broadcast::Sender<String>,
+    ) -> Result<Arc<Self>> {
+        let file = StateFile::<Record>::load(folder.join("run.json"), record::VERSION)?;
+        let is_whole = |it: &Record| {
+            !it.members.is_empty()
+                && it.members.iter().flat_map(|it| &it.after).all(|index| *index < it.members.len())
+        };
+        ensure!(file.read(is_whole), "it is not a whole run");
+        Ok(Self::with(common, folder.into(), file, updates))
+    }
+
+    fn with(
+        common: &Arc<Common>,
+        folder: PathBuf,
+        record: Arc<StateFile<Record>>,
+        updates: &broadcast::Sender<String>,
+    ) -> Arc<Self> {
+        let (id, workspaces) =
+            record.read(|it| (it.id.clone(), Workspaces::new(&common.children, it, &folder)));
+        let (journal, (changes, announced, conductor)) =
+            (Journal::at(folder.join("events")), Default::default());
+        Arc::new(Self {
+            id,
+            folder,
+            journal,
+            workspaces,
+            common: common.clone(),
+            record,
+            changes,
+            updates: updates.clone(),
+            announced,
+            conductor,
+        })
+    }
+
+    pub(super) fn read<T>(&self, look: impl FnOnce(&Record) -> T) -> T {
+        self.record.read(look)
+    }
+
+    fn member(&self, index: usize) -> Member {
+        self.read(|record| record.members[index].clone())
+    }
+
+    /// Changes the record now. It is saved in the background.
+    pub(super) fn change<T>(&self, change: impl FnOnce(&mut Record) -> T) -> T {
+        let outcome = self.record.change_soon(change);
+        self.announce();
+        outcome
+    }
+
+    fn change_member<T>(&self, index: usize, change: impl FnOnce(&mut Member) -> T) -> T {
+        self.change(|record| change(&mut record.members[index]))
+    }
+
+    /// Returns once all changes so far are on disk.
+    pub(super) async fn save(&self) -> Result<()> {
+        self.record.change(|_| ()).await.context("the run could not be saved")
+    }
+
+    /// Waits until `look` gives something.
+    pub(super) async fn until<T>(&self, mut look: impl FnMut(&Record) -> Option<T>) -> T {
+        let mut changes = self.changes.subscribe();
+        loop {
+            if let Some(found) = self.read(&mut look) {
+                return found;
+            }
+            let _ = changes.changed().await;
+        }
+    }
+
+    /// Whether it has ended, and the last of its agents has gone.
+    pub(super) fn is_over(&self) -> bool {
+        self.conductor.lock().is_none() && self.read(Record::has_ended)
+    }
+
+    pub(super) async fn end(&self) {
+        let mut changes = self.changes.subscribe();
+        while !self.is_over() {
+            let _ = changes.changed().await;
+        }
+    }
+
+    pub(super) async fn cancel(&self) {
+        self.change_member(0, |it| (!it.state.is_final()).then(|| it.end(State::Cancelled, None)));
+        self.end().await;
+    }
+
+    /// Queues a message for a worker. One that has ended is woken for it.
+    pub(super) fn message(&self, index: usize, text: String) -> Result<()> {
+        let member = self.member(index);
+        ensure!(
+            member.inbox.len() < MAX_INBOX,
+            "{} has {MAX_INBOX} messages waiting; let it read them",
+            member.label
+        );
+        self.note_message(0, index, &text);
+        self.change_member(index, |member| {
+            member.inbox.push(text);
+            member.state.is_final().then(|| member.reopen());
+        });
+        Ok(())
+    }
+
+    fn note_message(&self, from: usize, to: usize, text: &str) {
+        let [from, to] = [from, to].map(|index| self.member(index).id);
+        self.journal.append(journal::MESSAGE, &json!({"from_agent": from, "to_agent": to, "message": text, "timestamp": record::now()}));
+    }
+
+    /// Wakes whoever waits on the run, and writes a status event if there is news.
+    fn announce(&self) {
+        self.changes.send_replace(());
+        let status = self.status(Detail::States);
+        if std::mem::replace(&mut *self.announced.lock(), status.clone()) != status {
+            self.journal.append(journal::STATUS, &status);
+            let _ = self.updates.send(format!("maos://sessions/{}/status", self.id));
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! The command line, environment and files that an agent starts with.
+
+use std::path::{Path, PathBuf};
+
+use agentwire_protocol::{Home, environment, expand_home};
+use anyhow::{Context, Result, ensure};
+use portable_pty::CommandBuilder;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Conversation, Sandbox};
+use crate::caller::Access;
+use crate::subsystem::Common;
+use crate::{config, process, token};
+
+const HOOKS: &[&str] = &[
+    "SessionStart",
+    "UserPromptSubmit",
+    "PermissionRequest",
+    "Notification",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "Stop",
+    "StopFailure",
+];
+
+/// Where someone asked for an agent from.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub(crate) struct Workplace {
+    pub(crate) directory: PathBuf,
+    /// Their PATH. Unset, it is the daemon's.
+    pub(crate) path: Option<String>,
+}
+
+pub(crate) struct Brief {
+    /// Its room, then any other names that `attach` knows it by.
+    pub(crate) names: Vec<String>,
+    pub(crate) access: Access,
+    pub(crate) workplace: Workplace,
+    /// Where its settings are written.
+    pub(crate) folder: PathBuf,
+    /// Who it is and what it is for. They are passed as a file, so they may hold anything.
+    pub(crate) instructions: String,
+    /// The first prompt. It is an argument, since typing at start-up could answer a dialog.
+    pub(crate) opening: &'static str,
+    pub(crate) conversation: Option<Conversation>,
+    /// AgentWire's tools that it may use unasked. With none, it has no MCP server at all.
+    pub(crate) tools: &'static [&'static str],
+    /// More folders that it works in.
+    pub(crate) also: Vec<PathBuf>,
+    pub(crate) variables: Vec<(&'static str, String)>,
+    pub(crate) sandbox: Option<Sandbox>,
+}
+
+impl Workplace {
+    /// `directory` may be relative to that of the process `pid`, and is needed if that is unseen.
+    pub(crate) fn of(pid: u32, directory: Option<&str>) -> Result<Self> {
+        let launch = process::launch_of(pid).unwrap_or_default();
+        let asked = launch.directory.join(expand_home(Path::new(directory.unwrap_or_default())));
+        ensure!(
+            asked.is_absolute(),
+            "the project's folder is unknown; give its full path as `directory`"
+        );
+        let directory = asked.canonicalize().ok().filter(|it| it.is_dir() && it.to_str().is_some());
+        let directory =
+            directory.with_context(|| format!("{asked:?} is not a folder; check the path"))?;
+        Ok(Self {
+            directory,
+            path: launch.variable("PATH").and_then(|it| it.to_str()).map(String::from),
+        })
+    }
+
+    pub(crate) fn name(&self) -> String {
+        self.directory
+            .file_name()
+            .map_or("root".into(), |name| name.to_string_lossy().replace(char::is_control, " "))
+    }
+
+    /// The agent's program, as found from here, and its first arguments.
+    pub(crate) fn agent_command(&self, settings: &config::Agent) -> Result<(PathBuf, Vec<String>)> {
+        let (program, arguments) =
+            settings.command.split_first().context("agent.command is empty; set it to [claude]")?;
+        let found = self.find(program).with_context(|| {
+            format!("{program:?} is not on PATH; install it, or set agent.command to a list")
+        })?;
+        Ok((found, arguments.to_vec()))
+    }
+
+    pub(crate) fn find(&self, program: &str) -> Option<PathBuf> {
+        process::find_program_in(self.path.as_deref().map(AsRef::as_ref), program)
+    }
+}
+
+/// How `AGENTWIRE_SUPERVISED` begins for the agents of this home's runs.
+pub(super) fn confined(home: &Home) -> String {
+    format!("confined-{:.16}-", token::hash(home.path().as_os_str().as_encoded_bytes()))
+}
+
+/// Also gives the entry of its environment that marks all that must end with it.
+pub(super) fn command(common: &Common, brief: &Brief) -> Result<(CommandBuilder, Option<String>)> {
+    let settings = &common.config.current().settings.agent;
+    let (program, arguments) = brief.workplace.agent_command(settings)?;
+    let variables = config::with_secrets(&common.home, &settings.env)?;
+    ensure!(
+        brief.workplace.directory.is_dir(),
+        "its folder {:?} is gone",
+        brief.workplace.directory
+    );
+    std::fs::create_dir_all(&brief.folder)?;
+    let mut command = CommandBuilder::from_argv(match &brief.sandbox {
+        Some(sandbox) => sandbox.prefix(&common.home, &variables)?,
+        None => Vec::new(),
+    });
+    command.get_argv_mut().push(program.into());
+    command.args(arguments);
+    // Flags that take a list would swallow a prompt that came after them.
+    command.arg(brief.opening);
+    match &brief.conversation {
+        Some(conversation) => command.args(["--resume", &conversation.id]),
+        None => command.args(["--session-id", &token::uuid()]),
+    }
+    command.args(["--permission-mode", &settings.permission_mode]);
+    let files = [
+        ("--append-system-prompt-file", "instructions.md", brief.instructions.clone()),
+        ("--settings", "settings.json", claude_settings(brief, settings)?.to_string()),
+        ("--mcp-config", "mcp.json", servers(brief)?.to_string()),
+    ];
+    for (flag, name, contents) in files {
+        let path = brief.folder.join(name);
+        std::fs::write(&path, contents)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        command.args([Path::new(flag), &path]);
+    }
+    let is_confined = brief.access != Access::Full;
+    command.args(is_confined.then_some("--strict-mcp-config"));
+
+    command.cwd(&brief.workplace.directory);
+    process::withheld_variables().for_each(|name| command.env_remove(name));
+    command.env("TERM", "xterm-256color");
+    brief.workplace.path.iter().for_each(|path| command.env("PATH", path));
+    variables.iter().for_each(|(name, value)| command.env(name, value));
+    brief.variables.iter().for_each(|(name, value)| command.env(name, value.replace('\0', "")));
+    command.env(Home::VARIABLE, common.home.path());
+    // An agent of the user's own may start what should outlast it, such as a tmux server.
+    let mark = is_confined.then(|| confined(&common.home) + &token::uuid());
+    command.env(environment::SUPERVISED, mark.as_deref().unwrap_or("free"));
+    Ok((command, mark.map(|mark| format!("{}={mark}", environment::SUPERVISED))))
+}
+
+fn sibling(name: &str) -> Result<String> {
+    Ok(std::env::current_exe()?.with_file_name(name).to_string_lossy().into_owned())
+}
+
+fn claude_settings(brief: &Brief, settings: &config::Agent) -> Result<Value> {
+    let command = format!("{} hook --supervised", shlex::try_quote(&sibling("agentwire")?)?);
+    let hook = json!([{"hooks": [{"type": "command", "command": command, "timeout": 86_400}]}]);
+    let hooks: Value = HOOKS.iter().map(|event| (*event, hook.clone())).collect();
+    let allowed = brief
+        .tools
+        .iter()
+        .map(|tool| format!("mcp__agentwire__{tool}"))
+        .chain(settings.allow.clone());
+    // Given by `--add-dir`, a folder can bring up a dialog.
+    Ok(
+        json!({"hooks": hooks, "permissions": {"allow": Vec::from_iter(allowed), "additionalDirectories": brief.also}}),
+    )
+}
+
+fn servers(brief: &Brief) -> Result<Value> {
+    let ours = json!({"agentwire": {"command": sibling("agentwire-mcp")?, "alwaysLoad": true}});
+    Ok(json!({"mcpServers": if brief.tools.is_empty() { json!({}) } else { ours }}))
+}
