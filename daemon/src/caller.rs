@@ -1,5 +1,6 @@
 //! Who is on the other end of a connection.
 
+use std::collections::VecDeque;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -9,6 +10,7 @@ use agentwire_protocol::environment;
 use agentwire_protocol::frame::{Channel, Hello};
 use anyhow::{Result, anyhow, ensure};
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
 use crate::process::{self, Children, ProcessId};
 use crate::spelling::excerpt;
@@ -18,6 +20,7 @@ use crate::tmux::{self, Pane};
 const PANE_MEMORY: Duration = Duration::from_secs(60);
 /// After tmux has failed to answer, it is left alone for this long.
 const FAILURE_MEMORY: Duration = Duration::from_secs(10);
+const MAX_CANCELS_KEPT: usize = 16;
 const MAX_ROOM_BYTES: usize = 256;
 
 /// Whose speech is whose.
@@ -74,6 +77,12 @@ pub(crate) struct Caller {
     pub(crate) access: Access,
     /// The coding agent that it runs under.
     pub(crate) agent: CallerId,
+    /// Whether it runs under an agent that the daemon started.
+    pub(crate) is_supervised: bool,
+    /// Cancelled when its connection closes. Its calls go on for a moment after that.
+    pub(crate) gone: CancellationToken,
+    /// The ids of the calls that it cancelled last.
+    cancelled: Mutex<VecDeque<String>>,
     /// The voice that it chose, having no room to keep one in.
     pub(crate) voice: Mutex<Option<String>>,
     /// The edition of the settings whose warnings it has heard.
@@ -140,7 +149,7 @@ impl Caller {
 
     pub(crate) fn beneath(mut self, agent: &Self) -> Self {
         self.id.chosen_room.clone_from(&agent.id.chosen_room);
-        Self { agent: agent.id.clone(), ..self.limited_to(agent.access) }
+        Self { agent: agent.id.clone(), is_supervised: true, ..self.limited_to(agent.access) }
     }
 
     pub(crate) fn limited_to(self, access: Access) -> Self {
@@ -170,10 +179,24 @@ impl Caller {
     }
 
     fn with(pid: u32, id: CallerId, agent: CallerId, access: Access, children: Children) -> Self {
-        let (voice, project, order) = Default::default();
+        let (is_supervised, gone, cancelled, voice, project, order) = Default::default();
         let settings_heard = Some(AtomicU64::new(0));
         let pane = (Ok(None), Instant::now()).into();
-        Self { id, access, agent, voice, settings_heard, pid, project, children, pane, order }
+        Self {
+            id,
+            access,
+            agent,
+            is_supervised,
+            gone,
+            cancelled,
+            voice,
+            settings_heard,
+            pid,
+            project,
+            children,
+            pane,
+            order,
+        }
     }
 
     /// Its agent: the process `claimed` if that really is above it.
@@ -222,6 +245,16 @@ impl Caller {
     pub(crate) async fn place(&self) -> Result<Place> {
         let room = self.room().await?;
         Ok(Place { room, pane: self.pane().await.ok().flatten().map(|pane| pane.id) })
+    }
+
+    pub(crate) fn note_cancelled(&self, id: String) {
+        let mut cancelled = self.cancelled.lock();
+        cancelled.push_front(excerpt(&id).into());
+        cancelled.truncate(MAX_CANCELS_KEPT);
+    }
+
+    pub(crate) fn has_cancelled(&self, id: &str) -> bool {
+        self.cancelled.lock().iter().any(|it| it == id)
     }
 
     /// Whether this is the first time of asking about `edition` of the settings.

@@ -1,8 +1,10 @@
 //! End-to-end tests of the real binaries. `tests/run` installs their peers.
 
+mod away;
 mod claude;
 mod controls;
 mod daemon;
+mod discord;
 mod docs;
 mod doctor;
 mod files;
@@ -10,6 +12,7 @@ mod hooks;
 mod http;
 mod hub;
 mod install;
+mod instances;
 mod listening;
 mod orchestra;
 mod orchestra_claude;

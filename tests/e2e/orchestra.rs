@@ -44,7 +44,10 @@ fn work_is_merged_away_from_the_checkout_and_is_cleaned_only_once_it_is_safe() {
     assert_eq!(world.git("status --short --branch"), "## main\n M README");
     assert_eq!(world.history("text"), ["The run is complete. Done."]);
 
-    assert_has!(world.run(&["orchestra", "clean"]), "not merged");
+    assert_has!(printed(&output), "without your uncommitted changes");
+    assert_has!(world.run(&["orchestra", "clean"]), "result is not merged");
+    world.git(&format!("switch agentwire/{run}/result"));
+    world.git("switch main");
     world.git(&format!("merge agentwire/{run}/result"));
     assert_has!(world.run(&["orchestra", "clean"]), "Removed");
     assert_eq!(
@@ -58,7 +61,7 @@ fn conflicts_are_named_and_fail_the_run() {
     let world = World::with_stand_in("");
     world.fifo("gate");
     let run = world.orchestrate(
-        json!({"agents": workers(&[&format!("{WAIT}; echo a >README"), "echo b >README"])}),
+        json!({"agents": workers(&[&format!("{WAIT}; git switch --detach; echo a >README"), "echo b >README"])}),
     );
     world.await_run(&run, "one is merged", |it| states(it) == ["running", "completed"]);
     fs::write(world.path("gate"), "\n").unwrap();
@@ -70,6 +73,20 @@ fn conflicts_are_named_and_fail_the_run() {
     assert_eq!(result(&world, &run, "README"), "b");
     assert_has!(world.refuse(&["orchestra", "clean", &run]), "--force");
     world.run(&["orchestra", "clean", &run, "--force"]);
+}
+
+#[test]
+fn work_that_no_commit_holds_is_not_cleaned_away() {
+    let world = World::with_stand_in("");
+    world.write("../shop/.git/info/exclude", "report");
+    for (task, what) in [
+        ("echo x >report", "git ignores"),
+        ("git init app && git -C app commit --allow-empty -m x", "a repository"),
+    ] {
+        let run = world.orchestrate(json!({"agents": workers(&[task])}));
+        world.outcome(&run);
+        assert_has!(world.refuse(&["orchestra", "clean", &run]), what);
+    }
 }
 
 #[test]

@@ -40,7 +40,7 @@ pub(super) fn run(home: &Home, format: Format) -> Result<ExitCode> {
     let printed =
         if format.json { terminal::json(&checks) } else { checks.iter().try_for_each(print) };
     printed.or_else(|error| if terminal::is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
-    Ok(u8::from(checks.iter().any(|check| check.verdict == Verdict::Failed)).into())
+    Ok(exit_code(&checks))
 }
 
 fn versions(status: Option<&Status>) -> Result<String> {
@@ -93,7 +93,11 @@ fn path() -> Result<Check> {
     })
 }
 
-fn print(check: &Check) -> Result<()> {
+pub(super) fn exit_code(checks: &[Check]) -> ExitCode {
+    u8::from(checks.iter().any(|check| check.verdict == Verdict::Failed)).into()
+}
+
+pub(super) fn print(check: &Check) -> Result<()> {
     let mark = match check.verdict {
         Verdict::Ok => "ok  ".green(),
         Verdict::Warning => "warn".yellow(),

@@ -1,7 +1,8 @@
-//! `agentwire hook`. Whatever happens, it prints nothing and exits 0: an agent is waiting on it.
+//! `agentwire hook`. It always exits 0, and at once unless the daemon is getting it an answer.
 
 use std::io::{self, BufReader, Read};
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use agentwire_protocol::control::{Hook, Request};
@@ -9,7 +10,8 @@ use agentwire_protocol::{Home, environment};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::client;
+use crate::client::Call;
+use crate::terminal;
 
 /// The longest that the agent is kept waiting, by a hung daemon or by input that never ends.
 const DEADLINE: Duration = Duration::from_millis(800);
@@ -19,10 +21,14 @@ const SUPERVISED_DEADLINE: Duration = Duration::from_secs(60);
 const MAX_INPUT_BYTES: u64 = 64 << 20;
 const MAX_TEXT_BYTES: usize = 16 << 10;
 
+static IS_CLAIMED: AtomicBool = AtomicBool::new(false);
+
 pub(super) fn run(supervised: bool) -> ExitCode {
     std::thread::spawn(move || {
         std::thread::sleep(if supervised { SUPERVISED_DEADLINE } else { DEADLINE });
-        std::process::exit(0);
+        if !IS_CLAIMED.load(Ordering::SeqCst) {
+            std::process::exit(0);
+        }
     });
     let _ = report(supervised);
     ExitCode::SUCCESS
@@ -41,10 +47,16 @@ fn report(supervised: bool) -> anyhow::Result<()> {
     hook.last_assistant_message.iter_mut().for_each(keep_both_ends);
     for value in hook.tool_input.as_object_mut().into_iter().flat_map(|input| input.values_mut()) {
         if let Value::String(text) = value {
+            hook.is_abridged |= text.len() > MAX_TEXT_BYTES;
             keep_both_ends(text);
         }
     }
-    client::ask(&Home::locate()?, &Request::Hook(hook.into()))
+    let answer: Value =
+        Call::start(&Home::locate()?, &Request::Hook(hook.into()))?.finish(|_| {
+            IS_CLAIMED.store(true, Ordering::SeqCst);
+            Ok(())
+        })?;
+    if answer.is_null() { Ok(()) } else { terminal::json(&answer) }
 }
 
 /// Only the opening and the last line are ever spoken.

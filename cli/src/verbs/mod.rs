@@ -2,9 +2,11 @@
 
 mod controls;
 mod daemon;
+mod discord;
 mod doctor;
 mod history;
 mod hook;
+mod instance;
 mod manual;
 mod orchestra;
 mod remote;
@@ -61,6 +63,16 @@ pub(crate) enum Verb {
     /// Hand an objective to an orchestrator and its workers
     #[command(subcommand)]
     Orchestra(orchestra::Verb),
+    /// Have your agents reach you on Discord
+    Away,
+    /// Have them reach you here again
+    Back,
+    /// Set up the Discord bot
+    #[command(subcommand)]
+    Discord(discord::Verb),
+    /// Run agents that answer on Discord
+    #[command(subcommand)]
+    Instance(instance::Verb),
     /// Run the daemon at each login
     #[command(subcommand)]
     Service(service::Verb),
@@ -124,6 +136,10 @@ impl Verb {
             Self::Skills(verb) => verb.run(&home()?),
             Self::Remote(verb) => verb.run(&home()?),
             Self::Orchestra(verb) => return verb.run(&home()?),
+            Self::Away => discord::set_away(&home()?, true),
+            Self::Back => discord::set_away(&home()?, false),
+            Self::Discord(verb) => return verb.run(&home()?),
+            Self::Instance(verb) => verb.run(&home()?),
             Self::Service(verb) => return verb.run(&home()?),
             Self::Doctor(format) => return doctor::run(&home()?, format),
             Self::Hook { supervised } => return Ok(hook::run(supervised)),

@@ -3,7 +3,7 @@
 
 mod wording;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use agentwire_protocol::control::{Activity, Hook, Priority, Request};
@@ -37,7 +37,7 @@ impl Subsystem for Attention {
         &self,
         request: &Request,
         caller: &Caller,
-        _: &Replies,
+        replies: &Replies,
     ) -> Result<Option<Value>> {
         Ok(Some(match request {
             Request::Hook(hook) => {
@@ -50,9 +50,21 @@ impl Subsystem for Attention {
                     None if hook.supervised => return Ok(Some(Value::Null)),
                     None => self.0.roster.enrol(caller.agent_claiming(hook.agent_pid), caller),
                 };
+                let answer = self
+                    .0
+                    .roster
+                    .responder
+                    .get()
+                    .and_then(Weak::upgrade)
+                    .and_then(|it| it.claim(&agent, hook));
                 // The hook gives up on a slow daemon, and that must not lose its event.
-                tokio::spawn(hear(self.0.clone(), agent, (**hook).clone())).await?;
-                Value::Null
+                let heard = tokio::spawn(hear(self.0.clone(), agent, (**hook).clone()));
+                replies.items(answer.as_ref().map(|_| "claimed")).await?;
+                heard.await?;
+                let Some(answer) = answer else { return Ok(Some(Value::Null)) };
+                answer.await.inspect_err(|error| {
+                    tracing::warn!("a hook is left to its terminal: {error:#}")
+                })?
             }
             Request::Jump { pid, client } => json!(self.jump(*pid, client.as_deref()).await?),
             _ => return Ok(None),
@@ -71,7 +83,7 @@ impl Attention {
                 .iter()
                 .find(|it| it.row.pid == pid)
                 .and_then(|it| it.pane.clone())
-                .context("that agent is not in tmux; if AgentWire runs it, use `agentwire orchestra attach NAME`")?,
+                .context("that agent is not in tmux; if AgentWire runs it, use `agentwire orchestra attach` or `instance attach`")?,
             None => destination(&agents, roster.last_speaker()).context(
                 "there is nowhere to jump: no agent in tmux needs you, and none has spoken",
             )?,

@@ -1,6 +1,8 @@
 //! The user's settings: read from their files, never written, and read again when they change.
 
 mod agents;
+mod discord;
+mod fleet;
 mod network;
 mod quiet_hours;
 mod reader;
@@ -13,11 +15,13 @@ use std::sync::Arc;
 pub use agents::*;
 use agentwire_protocol::Home;
 use anyhow::Result;
+pub use discord::*;
+pub use fleet::*;
 pub use network::*;
 use parking_lot::Mutex;
 pub use quiet_hours::QuietHours;
 pub use reader::{Loaded, load, schema};
-pub(crate) use secrets::{overridden, secret, with_secrets};
+pub(crate) use secrets::{overridden, secret, variable, with_secrets};
 pub use settings::*;
 
 pub(crate) use yaml::parse_yaml;

@@ -9,15 +9,17 @@ use crate::storage;
 
 /// The value of `name`, unless it is unset or empty.
 pub(crate) fn secret(home: &Home, name: &str) -> Result<Option<String>> {
-    let value = match from_environment(name) {
-        None => from_file(home, name)?,
-        set => set,
-    };
+    let value = variable(home, name)?;
     ensure!(
         value.as_ref().is_none_or(|value| value.bytes().all(|byte| byte.is_ascii_graphic())),
         "{name} holds a space, a curly quote or another character that no key has; paste it again"
     );
     Ok(value)
+}
+
+/// Like [`secret`], for a value that may hold anything.
+pub(crate) fn variable(home: &Home, name: &str) -> Result<Option<String>> {
+    from_environment(name).map_or_else(|| from_file(home, name), |value| Ok(Some(value)))
 }
 
 /// `variables`, with each value that reads `${NAME}` replaced by that secret.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Http, Orchestra, QuietHours, Remote};
+use super::{Agent, Discord, Fleet, Http, Orchestra, Overwatcher, QuietHours, Remote};
 
 /// The voice that `agentwire setup` installs. Its recordings are in the public domain.
 pub const DEFAULT_PIPER_VOICE: &str = "en_US-ljspeech-medium";
@@ -33,6 +33,9 @@ pub struct Settings {
     pub remote: Remote,
     pub agent: Agent,
     pub orchestra: Orchestra,
+    pub discord: Discord,
+    pub overwatcher: Overwatcher,
+    pub fleet: Fleet,
 }
 
 impl Settings {
@@ -44,6 +47,8 @@ impl Settings {
         let differences = [
             ("http", self.http != initial.http),
             ("orchestra.enabled", self.orchestra.enabled != initial.orchestra.enabled),
+            ("fleet.repository", self.fleet.repository != initial.fleet.repository),
+            ("fleet.device", self.fleet.device != initial.fleet.device),
             ("remote.hub", self.remote.hub != initial.remote.hub),
             ("remote.servers", self.remote.servers != initial.remote.servers),
         ];

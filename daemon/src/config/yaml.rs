@@ -18,9 +18,14 @@ pub(super) struct Entry {
     pub(super) value: Node,
 }
 
-/// For small documents, in which lines are easily found.
+/// For the header of a file, which begins on its second line.
 pub(crate) fn parse_yaml(text: &str) -> anyhow::Result<Value> {
-    parse(text).map(Value::from).map_err(|(_, fault)| anyhow::anyhow!("not valid YAML: {fault}"))
+    parse(text).map(Value::from).map_err(|(line, fault)| {
+        anyhow::anyhow!(
+            "line {} is not valid YAML: {fault}; put a text that holds a colon in quotes",
+            line + 1
+        )
+    })
 }
 
 /// Gives the tree, or the line of the fault and what it is.

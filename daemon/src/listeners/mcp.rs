@@ -40,6 +40,7 @@ pub(super) async fn serve(frames: Frames, writer: OwnedWriteHalf, caller: Caller
         .as_ref()
         .map(Arc::downgrade)
         .unwrap_or_default();
+    let gone = caller.gone.clone();
     let wire = Arc::new(Wire { writer: writer.into(), open: Mutex::default() });
     let (inbox, messages) = mpsc::channel(1);
     let server = Server::new(daemon.registry.clone(), Arc::new(caller));
@@ -53,7 +54,10 @@ pub(super) async fn serve(frames: Frames, writer: OwnedWriteHalf, caller: Caller
     tokio::pin!(serving);
     tokio::select! {
         () = &mut serving => {}
-        () = read(frames, inbox, &wire, &daemon.answers_owed, session) => serving.await,
+        () = read(frames, inbox, &wire, &daemon.answers_owed, session) => {
+            gone.cancel();
+            serving.await;
+        }
     }
 }
 

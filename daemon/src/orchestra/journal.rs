@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
 use agentwire_protocol::control::RunEvent;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 pub(super) const OUTPUT: &str = "orchestrator-output";
@@ -30,9 +30,21 @@ impl Journal {
     }
 
     pub(super) fn append(&self, event: &str, data: &Value) {
-        if *self.length.borrow() > MAX_BYTES && event != COMPLETE {
-            return;
+        let is_full = || *self.length.borrow() > MAX_BYTES;
+        if event == COMPLETE {
+            self.write(event, data);
+        } else if !is_full() {
+            self.write(event, data);
+            if is_full() {
+                self.write(
+                    OUTPUT,
+                    &json!({"line": "[The log is full. Only the end of the run will be added.]"}),
+                );
+            }
         }
+    }
+
+    fn write(&self, event: &str, data: &Value) {
         let write = || {
             let mut file = File::options().create(true).append(true).open(&self.path)?;
             // The line end comes first, so that a line torn by a crash spoils no other.

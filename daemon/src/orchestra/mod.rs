@@ -31,11 +31,12 @@ use self::record::{Record, State, Strategy};
 use self::roles::{ORCHESTRATOR, Roles};
 use self::run::Run;
 use crate::caller::Caller;
+use crate::git::Git;
 use crate::runner::{Sandbox, Workplace};
 use crate::spelling::excerpt;
 use crate::subsystem::{Common, Replies, Routes, Subsystem};
 use crate::token;
-use crate::tools::{Library, Tool};
+use crate::tools::{Library, Tool, add_warnings};
 
 const MAX_RUNS: usize = 500;
 
@@ -134,7 +135,7 @@ impl Orchestra {
                 .map(|(role, most)| (role, most.get()))
                 .collect(),
             is_sandboxed: settings.orchestra.sandbox,
-            created_at: record::now(),
+            created_at: crate::clock::now(),
             ..Record::default()
         };
         record.enlist(roles.find(ORCHESTRATOR)?, None, String::new());
@@ -151,8 +152,18 @@ impl Orchestra {
             .workers()
             .iter()
             .map(|it| json!({"agent_id": it.id, "role": it.role.name, "status": "pending"}));
-        let started =
+        let mut started =
             json!({"session_id": record.id, "status": "started", "agents": Vec::from_iter(agents)});
+        if record.repository.is_some() {
+            let changes = Git::new(children, &record.workplace.directory)
+                .run(&["--no-optional-locks", "status", "--porcelain"])
+                .await;
+            let warning = "the run starts from the last commit, without your uncommitted changes";
+            add_warnings(
+                &mut started,
+                changes.is_ok_and(|it| !it.is_empty()).then(|| warning.into()),
+            );
+        }
         let run = Run::create(
             &self.common,
             folder_of(&self.common).join(&record.id),
@@ -180,7 +191,7 @@ impl Orchestra {
         self.check_means(&record).await?;
         for member in &mut record.members {
             member.is_reported &= member.conflicts.is_empty();
-            if member.state != State::Completed {
+            if member.state != State::Completed && !member.is_dismissed {
                 member.reopen();
                 member.is_between_turns = false;
             }

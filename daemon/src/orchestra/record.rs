@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::roles::Role;
+use crate::clock::now;
 use crate::runner::{Conversation, Workplace};
 
 pub(super) const VERSION: u64 = 1;
@@ -68,6 +69,8 @@ pub(super) struct Member {
     pub(super) conflicts: Vec<String>,
     /// Whether the orchestrator has been told of its end.
     pub(super) is_reported: bool,
+    /// Whether the orchestrator stopped it.
+    pub(super) is_dismissed: bool,
     /// Messages that it has yet to be given.
     pub(super) inbox: Vec<String>,
     pub(super) conversation: Option<Conversation>,
@@ -102,7 +105,7 @@ impl Member {
 
     pub(super) fn reopen(&mut self) {
         (self.state, self.error, self.completed_at) = (State::Pending, None, None);
-        (self.is_reported, self.restarts) = (false, 0);
+        (self.is_reported, self.is_dismissed, self.restarts) = (false, false, 0);
     }
 
     fn has_delivered(&self) -> bool {
@@ -139,7 +142,12 @@ impl Record {
             // In a pipeline, an earlier stage may have gained a worker since this one was added.
             let is_held =
                 self.workers().iter().any(|it| it.stage < member.stage && !it.state.is_final());
-            match needed.find(|(_, it)| it.state.is_final() && !it.has_delivered()) {
+            // A conflict counts only once the orchestrator has heard of it, and has let it be.
+            let is_let_be = |it: &Member| {
+                it.conflicts.is_empty() || it.is_reported && self.members[0].is_between_turns
+            };
+            match needed.find(|(_, it)| it.state.is_final() && !it.has_delivered() && is_let_be(it))
+            {
                 Some((missing, _)) => Some(Cue::GiveUp(index, missing)),
                 None => (is_ready && !is_held).then_some(Cue::Start(index)),
             }
@@ -151,8 +159,4 @@ impl Record {
         let conflicted = self.workers().iter().filter(|it| !it.conflicts.is_empty());
         conflicted.map(|it| (it.label.as_str(), &it.conflicts[..])).collect()
     }
-}
-
-pub(super) fn now() -> String {
-    chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Millis, true)
 }

@@ -8,6 +8,7 @@ use futures::StreamExt;
 use serde_json::{Value, json};
 
 use super::run::{Detail, Run};
+use super::workspaces::has_entries;
 use super::{Orchestra, journal};
 use crate::caller::Caller;
 use crate::subsystem::Replies;
@@ -84,6 +85,11 @@ impl Orchestra {
         let labels =
             run.read(|record| Vec::from_iter(record.members.iter().map(|it| it.label.clone())));
         run.workspaces.remove(&labels, force).await?;
+        if !force && has_entries(&run.workspaces.shared()) {
+            let notes = self.common.home.path().join("notes");
+            std::fs::create_dir_all(&notes)
+                .and_then(|()| std::fs::rename(run.workspaces.shared(), notes.join(&run.id)))?;
+        }
         std::fs::remove_dir_all(&run.folder)
             .with_context(|| format!("cannot remove {}", run.folder.display()))?;
         self.runs.lock().retain(|it| it.id != run.id);

@@ -15,7 +15,7 @@ use super::roles::{Origin, Roles};
 use super::run::{Detail, Run};
 use super::{Orchestra, fault};
 use crate::caller::{Access, Caller};
-use crate::tools::Tool;
+use crate::tools::{Tool, add_warnings};
 
 pub(super) const WORKER_TOOLS: &[&str] =
     &["start_worker", "message_worker", "await_workers", "read_worker", "stop_worker"];
@@ -127,9 +127,8 @@ fn tool<
     description: &'static str,
     handler: impl Fn(Arc<Orchestra>, Arc<Caller>, Arguments) -> Outcome + Send + Sync + 'static,
 ) -> Tool {
-    let orchestra = orchestra.clone();
-    Tool::new(name, description, move |caller, arguments| {
-        let outcome = handler(orchestra.clone(), caller, arguments);
+    Tool::of(orchestra, name, description, move |orchestra, caller, arguments| {
+        let outcome = handler(orchestra, caller, arguments);
         async { Ok(outcome.await.unwrap_or_else(fault::as_result)) }
     })
 }
@@ -153,14 +152,9 @@ impl Orchestra {
             .session_id
             .as_ref()
             .map_or_else(|| Ok(self.runs()), |id| self.find(id).map(|run| vec![run]))?;
-        let mut roles = Vec::new();
+        let (known, mut roles) = (Roles::load(&self.common.home), Vec::new());
         if asked.session_id.is_none() {
-            roles.extend(
-                Roles::load(&self.common.home)
-                    .all
-                    .into_iter()
-                    .map(|role| (role, Value::Null, Value::Null)),
-            );
+            roles.extend(known.all.into_iter().map(|role| (role, Value::Null, Value::Null)));
         }
         for record in runs.iter().map(|run| run.read(Record::clone)) {
             let firsts = record.members.into_iter().filter(|it| it.instance == 1).map(|it| it.role);
@@ -177,7 +171,9 @@ impl Orchestra {
         }
         predefined.retain(|_| asked.include_predefined != Some(false));
         custom.retain(|_| asked.include_custom != Some(false));
-        Ok(json!({"predefined_roles": predefined, "custom_roles": custom}))
+        let mut listed = json!({"predefined_roles": predefined, "custom_roles": custom});
+        add_warnings(&mut listed, known.faults.into_iter().map(|(_, fault)| fault));
+        Ok(listed)
     }
 
     /// The run whose orchestrator is above `caller`.
@@ -257,6 +253,7 @@ async fn stop_worker(
         let member = &mut record.members[index];
         member.inbox.clear();
         (!member.state.is_final()).then(|| member.end(State::Cancelled, None));
+        member.is_dismissed = member.state == State::Cancelled;
         anyhow::Ok(())
     })?;
     read_worker(orchestra, caller, worker).await

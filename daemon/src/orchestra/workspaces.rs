@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::record::{Record, Repository};
 use super::roles::ORCHESTRATOR;
@@ -13,6 +13,7 @@ use crate::git::Git;
 use crate::process::Children;
 use crate::runner::Sandbox;
 
+const MERGING: &str = "Merge the work of";
 const PLAIN_FOLDER: &str = ".agentwire-runs";
 
 pub(super) struct Workspaces {
@@ -33,6 +34,10 @@ pub(super) async fn repository_of(
         return Ok(None);
     }
     let git = Git::new(children, directory);
+    // As in a home folder that is a repository of dotfiles.
+    if git.run(&["check-ignore", "."]).await.is_ok() && git.run(&["ls-files"]).await?.is_empty() {
+        return Ok(None);
+    }
     let git_dir =
         directory.join(git.run(&["rev-parse", "--git-common-dir"]).await?).canonicalize()?;
     let base = git.run(&["rev-parse", "--verify", "HEAD"]).await.ok();
@@ -104,13 +109,26 @@ impl Workspaces {
                         &branch,
                         from.as_ref().unwrap_or(&repository.base),
                     ])
-                    .await?;
+                    .await
+                    .map_err(|error| {
+                        anyhow!("{error:#}; if you have a branch named `agentwire`, rename it")
+                    })?;
                 }
                 git.run(&[Path::new("worktree"), Path::new("add"), &workspace, Path::new(&branch)])
                     .await?;
             }
             // No process is at work there now, so this is left from one that was killed.
             let _ = std::fs::remove_file(admin.join("index.lock"));
+            if let Some(result) = self.inside(label).filter(|_| label == ORCHESTRATOR) {
+                if std::fs::read(admin.join("MERGE_MSG"))
+                    .is_ok_and(|it| it.starts_with(MERGING.as_bytes()))
+                {
+                    result.run(&["merge", "--abort"]).await?;
+                }
+                if result.run(&["symbolic-ref", "HEAD"]).await.is_err() {
+                    result.run(&["checkout", &branch, "--"]).await?;
+                }
+            }
             start.push(&repository.prefix);
         }
         std::fs::create_dir_all(&start)?;
@@ -152,20 +170,35 @@ impl Workspaces {
     }
 
     /// Merges a worker's work into the result, or gives the files that conflict.
-    pub(super) async fn merge(&self, label: &str) -> Result<Vec<String>> {
+    pub(super) async fn merge(&self, label: &str, is_sandboxed: bool) -> Result<Vec<String>> {
         let _turn = self.turn.lock().await;
         let (Some(work), Some(result)) = (self.commit(label).await?, self.inside(ORCHESTRATOR))
         else {
             return Ok(Vec::new());
         };
         self.commit(ORCHESTRATOR).await?;
+        if is_sandboxed {
+            let settings = result
+                .run(&[
+                    "diff",
+                    "--name-only",
+                    &format!("HEAD...{work}"),
+                    "--",
+                    ":(glob,icase)**/.claude/**",
+                ])
+                .await?;
+            ensure!(
+                settings.is_empty(),
+                "it changed .claude/, which could run commands outside its sandbox; review its branch yourself"
+            );
+        }
         let Err(error) = result
             .run(&[
                 "merge",
                 "--no-ff",
                 "--no-verify-signatures",
                 "-m",
-                &format!("Merge the work of {label}"),
+                &format!("{MERGING} {label}"),
                 &work,
             ])
             .await
@@ -187,21 +220,43 @@ impl Workspaces {
         self.git(repository).run(&["merge-base", "--is-ancestor", &work, &result]).await.is_ok()
     }
 
+    /// Lets go of the result, so that the user can check it out.
+    pub(super) async fn release(&self) -> Result<()> {
+        let _turn = self.turn.lock().await;
+        let Some(result) = self.inside(ORCHESTRATOR) else { return Ok(()) };
+        result.run(&["checkout", "--detach"]).await.map(drop)
+    }
+
+    /// Refuses if that worktree holds work that no commit of this repository has.
+    async fn check_disposable(&self, label: &str, base: &str) -> Result<()> {
+        let Some(git) = self.inside(label) else { return Ok(()) };
+        let refusal = |what: &str| {
+            format!("{} has {what}; take what you want, then use --force", self.of(label).display())
+        };
+        ensure!(git.run(&["status", "--porcelain"]).await?.is_empty(), refusal("uncommitted work"));
+        let files = git.run(&["ls-files", "--stage"]).await?;
+        let mut nested = files
+            .lines()
+            .filter_map(|line| Some(line.strip_prefix("160000 ")?.split_once('\t')?.1));
+        ensure!(
+            !nested.any(|path| has_entries(&self.of(label).join(path))),
+            refusal("a repository or a submodule of its own")
+        );
+        // Beside commits, ignored files are what a build has left.
+        let has_only_ignored = git.run(&["diff", "--quiet", base]).await.is_ok()
+            && !git.run(&["status", "--porcelain", "--ignored"]).await?.is_empty();
+        ensure!(!has_only_ignored, refusal("only work that git ignores"));
+        Ok(())
+    }
+
     /// Removes the workspaces and branches. Unless forced, it refuses if that would lose work.
     pub(super) async fn remove(&self, labels: &[String], force: bool) -> Result<()> {
         let _turn = self.turn.lock().await;
         let Some(repository) = self.repository.as_ref().filter(|it| it.git_dir.exists()) else {
-            let has_files = |folder: PathBuf| {
-                folder.read_dir().is_ok_and(|mut it| {
-                    it.any(|it| {
-                        it.is_ok_and(|it| {
-                            it.path().read_dir().map_or(true, |mut it| it.next().is_some())
-                        })
-                    })
-                })
-            };
+            let mut entries =
+                self.root.read_dir().into_iter().flatten().flatten().map(|it| it.path());
             ensure!(
-                force || !has_files(self.root.clone()),
+                force || !entries.any(|it| it.is_file() || has_entries(&it)),
                 "{} holds its work; take what you want, then use --force",
                 self.root.display()
             );
@@ -215,16 +270,11 @@ impl Workspaces {
             .run(&["for-each-ref", "--format=%(refname:lstrip=2)", &format!("refs/heads/{ours}")])
             .await?;
         if !force {
-            for (label, there) in
-                labels.iter().filter_map(|label| Some((label, self.inside(label)?)))
-            {
-                ensure!(
-                    there.run(&["status", "--porcelain"]).await?.is_empty(),
-                    "{} has uncommitted work; commit it, or use --force",
-                    self.of(label).display()
-                );
+            for label in labels {
+                self.check_disposable(label, &repository.base).await?;
             }
-            for branch in branches.lines() {
+            let result = self.branch(ORCHESTRATOR).unwrap_or_default();
+            for branch in branches.lines().filter(|it| *it == result).chain(branches.lines()) {
                 let others = [
                     "rev-list",
                     "-1",
@@ -270,7 +320,15 @@ impl Workspaces {
         if is_merging || git.run(&["diff", "--cached", "--quiet"]).await.is_err() {
             git.run(&["commit", "-m", &format!("Save the work of {label}")]).await?;
         }
-        git.run(&["rev-parse", "HEAD"]).await.map(Some)
+        // The agent may have left its branch.
+        let head = git.run(&["rev-parse", "HEAD"]).await?;
+        git.run(&[
+            "update-ref",
+            &format!("refs/heads/{}", self.branch(label).unwrap_or_default()),
+            &head,
+        ])
+        .await?;
+        Ok(Some(head))
     }
 
     fn git(&self, repository: &Repository) -> Git {
@@ -289,6 +347,10 @@ impl Workspaces {
             .with("GIT_WORK_TREE", &workspace);
         (admin.exists() && workspace.exists()).then(|| git.signing_as_us())
     }
+}
+
+pub(super) fn has_entries(folder: &Path) -> bool {
+    folder.read_dir().is_ok_and(|mut entries| entries.next().is_some())
 }
 
 async fn unmerged(git: &Git) -> Result<Vec<String>> {

@@ -3,10 +3,11 @@
 mod transcript;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
-use agentwire_protocol::control::{Activity, AgentRow};
+use agentwire_protocol::control::{Activity, AgentRow, Hook};
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 pub(crate) use transcript::Transcript;
@@ -21,8 +22,19 @@ const MAX_AGENTS: usize = 2048;
 pub(crate) struct Roster {
     agents: Mutex<HashMap<CallerId, Agent>>,
     last_speaker: Mutex<Option<Pane>>,
+    pub(crate) responder: OnceLock<Weak<dyn Responder>>,
     /// Signalled by whoever changes anything that `agentwire watch` shows.
     pub(crate) changes: watch::Sender<()>,
+}
+
+/// Answers hooks for a person who is not at the terminal.
+pub(crate) trait Responder: Send + Sync {
+    /// It sees every hook. One that it claims waits for the answer, and prints it unless it is null.
+    fn claim(
+        &self,
+        agent: &Arc<Caller>,
+        hook: &Hook,
+    ) -> Option<BoxFuture<'static, anyhow::Result<serde_json::Value>>>;
 }
 
 pub(crate) struct Agent {

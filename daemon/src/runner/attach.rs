@@ -67,7 +67,10 @@ impl Session {
         loop {
             match replies.input().await {
                 Frame::Data(keys) => {
-                    self.progress.send_modify(|it| it.is_touched |= it.phase != Phase::Dialog);
+                    // A dialog may have closed unannounced, so what could begin a command always counts.
+                    let is_risky = keys.iter().any(|key| b"!/".contains(key));
+                    self.progress
+                        .send_modify(|it| it.is_touched |= is_risky || it.phase != Phase::Dialog);
                     self.terminal.write(&keys).await?;
                 }
                 Frame::Message(size) => self.resize(serde_json::from_slice(&size)?)?,

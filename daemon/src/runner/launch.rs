@@ -1,6 +1,7 @@
 //! The command line, environment and files that an agent starts with.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use agentwire_protocol::{Home, environment, expand_home};
 use anyhow::{Context, Result, ensure};
@@ -145,6 +146,32 @@ pub(super) fn command(common: &Common, brief: &Brief) -> Result<(CommandBuilder,
     let mark = is_confined.then(|| confined(&common.home) + &token::uuid());
     command.env(environment::SUPERVISED, mark.as_deref().unwrap_or("free"));
     Ok((command, mark.map(|mark| format!("{}={mark}", environment::SUPERVISED))))
+}
+
+/// Puts one question to the agent's model, with no tools and no terminal.
+pub(crate) async fn ask_once(
+    common: &Common,
+    workplace: &Workplace,
+    prompt: &str,
+    deadline: Duration,
+) -> Result<String> {
+    let settings = &common.config.current().settings.agent;
+    let ((program, arguments), variables) =
+        (workplace.agent_command(settings)?, config::with_secrets(&common.home, &settings.env)?);
+    let child = common.children.spawn_with(program, |command| {
+        command.args(arguments).args([
+            "--print",
+            "--strict-mcp-config",
+            "--no-session-persistence",
+            "--tools",
+            "",
+        ]);
+        command
+            .current_dir(&workplace.directory)
+            .envs(workplace.path.iter().map(|path| ("PATH", path)));
+        command.envs(variables).env(environment::SUPERVISED, "free");
+    })?;
+    child.output(prompt, deadline).await
 }
 
 fn sibling(name: &str) -> Result<String> {

@@ -13,7 +13,7 @@ use std::time::Duration;
 use agentwire_protocol::{Home, environment};
 use anyhow::Result;
 pub(crate) use conversation::{Conversation, Said};
-pub(crate) use launch::{Brief, Workplace};
+pub(crate) use launch::{Brief, Workplace, ask_once};
 use parking_lot::Mutex;
 pub(crate) use sandbox::Sandbox;
 pub(crate) use session::{Phase, Running, Session, Touched};

@@ -165,6 +165,13 @@ impl Session {
         Ok(progress)
     }
 
+    /// Its hook has answered the request, so the dialog is gone.
+    pub(crate) fn note_answered(&self) {
+        self.progress.send_if_modified(|it| {
+            (it.phase == Phase::Dialog).then(|| it.phase = Phase::Working).is_some()
+        });
+    }
+
     pub(crate) fn note_tools_listed(&self) {
         self.progress.send_modify(|progress| progress.lacks_tools = false);
     }
@@ -199,6 +206,10 @@ impl Session {
                 ("Stop", _) => {
                     progress.has_background_work =
                         hook.background_tasks.as_array().is_some_and(|it| !it.is_empty());
+                    // The dialog of a background task stays up when the main turn ends.
+                    if progress.has_background_work && progress.phase == Phase::Dialog {
+                        return;
+                    }
                     Phase::Idle(hook.last_assistant_message.as_deref().unwrap_or_default().into())
                 }
                 ("StopFailure", _) => Phase::Broken(format!(

@@ -65,6 +65,12 @@ impl<T: Default + DeserializeOwned + Serialize + Send + 'static> StateFile<T> {
         outcome
     }
 
+    /// Removes the file. Changes that are made after this are not saved.
+    pub(crate) async fn remove(&self) {
+        *self.saved.lock().await = u64::MAX;
+        let _ = std::fs::remove_file(&self.path);
+    }
+
     fn apply<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
         let outcome = change(&mut self.value.lock());
         self.edition.fetch_add(1, Ordering::SeqCst);

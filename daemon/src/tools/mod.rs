@@ -14,7 +14,7 @@ use rmcp::model::{MetaObject, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
-pub(crate) use server::Server;
+pub(crate) use server::{Server, missed_answer};
 
 use crate::caller::{Access, Caller};
 use crate::{schema, spelling};
@@ -45,6 +45,23 @@ impl Tool {
             Err(error) => futures::future::err(error.into()).boxed(),
         };
         Self { listing, handler: Box::new(handler), access: Access::Full }
+    }
+
+    /// A tool whose handler is also given `owner`.
+    pub(crate) fn of<Owner: Send + Sync + 'static, Arguments, Outcome>(
+        owner: &Arc<Owner>,
+        name: &'static str,
+        description: &'static str,
+        handler: impl Fn(Arc<Owner>, Arc<Caller>, Arguments) -> Outcome + Send + Sync + 'static,
+    ) -> Self
+    where
+        Arguments: DeserializeOwned + JsonSchema,
+        Outcome: Future<Output = Result<Value>> + Send + 'static,
+    {
+        let owner = owner.clone();
+        Self::new(name, description, move |caller, arguments| {
+            handler(owner.clone(), caller, arguments)
+        })
     }
 
     pub(crate) fn needing(self, access: Access) -> Self {

@@ -9,11 +9,11 @@ use anyhow::Context;
 use futures::StreamExt;
 use parking_lot::Mutex;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListResourceTemplatesResult,
-    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam,
-    ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult,
-    ResourceUpdatedNotificationParam, ServerCapabilities, ServerConfig, SubscribeRequestParams,
-    SubscriptionFilter, UnsubscribeRequestParams,
+    CallToolRequestParams, CallToolResponse, CancelledNotificationParam, Extensions,
+    Implementation, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ReadResourceRequestParams,
+    ReadResourceResponse, ReadResourceResult, ResourceUpdatedNotificationParam, ServerCapabilities,
+    ServerConfig, SubscribeRequestParams, SubscriptionFilter, UnsubscribeRequestParams,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -31,6 +31,17 @@ const MAX_SUBSCRIPTIONS: usize = 64;
 /// Clients give up on a call that stays silent.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 
+tokio::task_local! {
+    /// The id of the call that is being handled.
+    static REQUEST: String;
+}
+
+/// A way for a tool to ask later whether the client cancelled this call while its answer was on the way.
+pub(crate) fn missed_answer(caller: &Arc<Caller>) -> impl Fn() -> bool + use<> {
+    let (caller, id) = (caller.clone(), REQUEST.try_with(String::clone).ok());
+    move || id.as_ref().is_some_and(|id| caller.has_cancelled(id))
+}
+
 pub(crate) struct Server {
     registry: Arc<Registry>,
     caller: Arc<Caller>,
@@ -46,8 +57,8 @@ impl Server {
     }
 
     /// An HTTP request brings its own caller.
-    fn caller<'a>(&'a self, context: &'a RequestContext<RoleServer>) -> &'a Arc<Caller> {
-        let head = context.extensions.get::<axum::http::request::Parts>();
+    fn caller_in<'a>(&'a self, extensions: &'a Extensions) -> &'a Arc<Caller> {
+        let head = extensions.get::<axum::http::request::Parts>();
         head.and_then(|head| head.extensions.get()).unwrap_or(&self.caller)
     }
 }
@@ -75,7 +86,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.registry.listings(self.caller(&context))))
+        Ok(ListToolsResult::with_all_items(
+            self.registry.listings(self.caller_in(&context.extensions)),
+        ))
     }
 
     async fn call_tool(
@@ -86,7 +99,7 @@ impl ServerHandler for Server {
         let arguments = request.arguments.unwrap_or_default();
         tokio::select! {
             biased;
-            result = self.registry.call(self.caller(&context), &request.name, arguments) => {
+            result = REQUEST.scope(context.id.to_string(), self.registry.call(self.caller_in(&context.extensions), &request.name, arguments)) => {
                 result.map(Into::into).map_err(|error| ErrorData::invalid_params(error.to_string(), None))
             }
             // rmcp sends no reply to a cancelled request, so nobody reads this.
@@ -151,6 +164,16 @@ impl ServerHandler for Server {
     ) -> Result<(), ErrorData> {
         self.followed.lock().retain(|uri| *uri != request.uri);
         Ok(())
+    }
+
+    async fn on_cancelled(
+        &self,
+        cancel: CancelledNotificationParam,
+        context: NotificationContext<RoleServer>,
+    ) {
+        cancel
+            .request_id
+            .inspect(|id| self.caller_in(&context.extensions).note_cancelled(id.to_string()));
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {

@@ -7,13 +7,14 @@ use agentwire_protocol::control::{Receipt, Speech, State};
 use anyhow::{Result, ensure};
 
 use super::courier::Lane;
-use super::listenable::{listenable, without_secrets};
+use super::listenable::listenable;
 use super::utterance::{Origin, Script, Utterance};
 use super::{Ending, Voice};
 use crate::caller::Caller;
 use crate::config::{MAX_RATE, MIN_RATE, Settings, named};
 
 use crate::spelling::excerpt;
+use crate::text::without_secrets;
 
 /// About ten minutes of speech.
 const MAX_TEXT_CHARACTERS: usize = 10_000;

@@ -5,11 +5,12 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 use super::admission::Repeats;
-use super::listenable::{listenable, pieces, sentences, without_secrets};
+use super::listenable::{listenable, pieces, sentences};
 use super::utterance::Origin;
 use super::{Ending, Voice};
 use crate::caller::CallerId;
 use crate::notices::{Kind, Notice, Outlet};
+use crate::text::without_secrets;
 
 /// A question that is followed by more than this is not the closing one.
 const MAX_OPTION_WORDS: usize = 60;

@@ -17,6 +17,7 @@ use signal_hook_tokio::Signals;
 use self::startup::{Claim, Starter};
 use crate::attention::Attention;
 use crate::config::Config;
+use crate::discord;
 use crate::listeners::{Daemon, Socket, http};
 use crate::orchestra::Orchestra;
 use crate::process::Children;
@@ -82,6 +83,8 @@ async fn serve(home: &Home, lock: DaemonLock, starter: &mut Starter) -> Result<S
     let mut subsystems: Vec<Arc<dyn Subsystem>> =
         vec![Voice::new(&common), Arc::new(Attention(common.clone())), Remotes::new(&common)];
     subsystems.extend(Orchestra::if_enabled(&common));
+    let (discord, _instances) = discord::open(&common);
+    subsystems.push(discord);
     let daemon = Arc::new(Daemon::new(subsystems, common));
 
     let mut socket = Socket::open(home, lock)?;

@@ -25,6 +25,8 @@ pub struct Hook {
     pub unattended: bool,
     /// Whether the daemon runs the agent.
     pub supervised: bool,
+    /// Whether part of `tool_input` was left out.
+    pub is_abridged: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,10 +4,12 @@
 //! then `Done` or `Failed`. Messages are JSON, so that fields can be added with a default.
 
 mod attention;
+mod discord;
 mod orchestra;
 mod remote;
 
 pub use attention::*;
+pub use discord::*;
 pub use orchestra::*;
 pub use remote::*;
 use serde::{Deserialize, Serialize};
@@ -49,6 +51,7 @@ pub enum Request {
     Board,
     /// Lists a [`Board`] now and after each change.
     Watch,
+    /// Gives what the hook is to print, or null. An item before that means that it may take long.
     Hook(Box<Hook>),
     /// Shows the agent `pid`, or the one that most wants the user, and gives its session.
     Jump {
@@ -59,6 +62,13 @@ pub enum Request {
     Checks,
     Remote(RemoteRequest),
     Orchestra(OrchestraRequest),
+    /// Gives a [`DiscordReport`].
+    DiscordSetup,
+    /// Gives warnings.
+    Away {
+        away: bool,
+    },
+    Instance(InstanceRequest),
     /// Sends an agent's screen as data, and takes keys as data and [`TerminalSize`]s as messages.
     Attach {
         name: String,

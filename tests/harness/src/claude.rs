@@ -37,11 +37,17 @@ impl Turn {
         let messages = request["messages"].as_array()?;
         let news = messages.rsplit(|message| message["role"] == "assistant").next()?;
         let tools = json!(Vec::from_iter(
-            request["tools"].as_array().filter(|it| !it.is_empty())?.iter().map(|it| &it["name"])
+            request["tools"].as_array().into_iter().flatten().map(|it| &it["name"])
         ));
         let [system, news, history, tools] =
             [&request["system"], &json!(news), &json!(messages), &tools].map(Value::to_string);
-        Some(Self { system, news, history, tools })
+        // Side requests, such as for a title, come with no tools. So does an audit.
+        (tools != "[]" || news.contains("You are ROMILLY")).then_some(Self {
+            system,
+            news,
+            history,
+            tools,
+        })
     }
 
     pub fn has_result(&self) -> bool {

@@ -5,7 +5,9 @@
 
 pub mod claude;
 pub mod curl;
+pub mod discord;
 pub mod event;
+pub mod gemini;
 pub mod http;
 pub mod mcp;
 pub mod model_hub;
@@ -28,7 +30,7 @@ pub use mcp::Client;
 pub use world::World;
 
 /// How long anything is waited for before its test fails. It only ever measures a hang.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const PATIENCE: Duration = Duration::from_secs(20);
 
 pub const LJSPEECH: &str = "en_US-ljspeech-medium";
 pub const JOHN: &str = "en_US-john-medium";

@@ -105,11 +105,10 @@ impl Verb {
                 format.print(&ask(OrchestraRequest::Status { id })?, report::status)
             }
             Self::Roles(format) => format.print(&ask(OrchestraRequest::Roles)?, |roles| {
-                let all = roles
-                    .as_object()
+                report::warn(roles);
+                let all = ["predefined_roles", "custom_roles"]
                     .into_iter()
-                    .flat_map(|it| it.values())
-                    .filter_map(Value::as_array)
+                    .filter_map(|key| roles[key].as_array())
                     .flatten();
                 terminal::table(&Vec::from_iter(
                     all.map(|role| ["name", "description"].map(|key| text(&role[key]))),
@@ -136,6 +135,7 @@ impl Verb {
 impl Following {
     fn run(self, home: &Home, started: &Value) -> Result<ExitCode> {
         let (id, after) = (text(&started["session_id"]), started["after"].as_u64().unwrap_or(0));
+        report::warn(started);
         if self.detach {
             return self.format.print(started, |_| out!("{id}")).map(|()| ExitCode::SUCCESS);
         }

@@ -12,6 +12,14 @@ pub(super) fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().into()
 }
 
+pub(super) fn warn(result: &Value) {
+    result["warnings"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .for_each(|warning| terminal::warn(&text(warning)));
+}
+
 fn agents(status: &Value) -> impl Iterator<Item = &Value> {
     std::iter::once(&status["orchestrator"])
         .chain(status["agents"].as_array().into_iter().flatten())
@@ -46,9 +54,11 @@ impl Narrator {
 pub(super) fn outcome(status: &Value) -> Result<()> {
     let why = status["error"].as_str().map(|why| format!(": {why}")).unwrap_or_default();
     out!("Run {} {}{why}.", text(&status["session_id"]), text(&status["state"]))?;
+    let folder = text(&status["orchestrator"]["workspace"]);
     match status["branch"].as_str() {
         Some(branch) => out!("Its work is on the branch {branch}."),
-        None => out!("Its work is in {}.", text(&status["orchestrator"]["workspace"])),
+        None if std::path::Path::new(&folder).exists() => out!("Its work is in {folder}."),
+        None => Ok(()),
     }
 }
 

@@ -2,19 +2,23 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use agentwire_protocol::control::Priority;
 use anyhow::Result;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::member::verdict;
+use super::member::{prose, verdict};
 use super::{Detail, Run};
 use crate::caller::{Access, Caller};
+use crate::clock::now;
 use crate::notices::{Kind, Notice};
 use crate::orchestra::journal;
-use crate::orchestra::record::{Cue, Record, State, now};
+use crate::orchestra::record::{Cue, Record, State};
 use crate::orchestra::roles::ORCHESTRATOR;
 use crate::tools::surviving_panic;
+
+const MERGE_RETRY: Duration = Duration::from_secs(3);
 
 impl Run {
     /// Starts it, or goes on from where the last daemon left it.
@@ -68,11 +72,16 @@ impl Run {
         let run = self.clone();
         AbortOnDropHandle::new(tokio::spawn(async move {
             let performed = surviving_panic(run.perform(index)).await;
-            let outcome = if index == 0 {
-                run.judge(performed).await
-            } else {
-                run.deliver(index, performed).await
+            // git's work goes on even if this task is dropped, since half a merge would spoil the next.
+            let own = run.clone();
+            let wind_up = async move {
+                if index == 0 {
+                    own.judge(performed).await
+                } else {
+                    own.deliver(index, performed).await
+                }
             };
+            let outcome = tokio::spawn(wind_up).await.unwrap_or_else(|panic| Err(panic.into()));
             run.change_member(index, |member| match outcome {
                 _ if member.state != State::Running => {}
                 // A message came while it was being wound up.
@@ -93,7 +102,14 @@ impl Run {
                 .and(saved)
                 .and(Err(anyhow::anyhow!("it reported that it had failed")));
         }
-        let conflicts = self.workspaces.merge(&member.label).await?;
+        let merge = || self.workspaces.merge(&member.label, self.read(|it| it.is_sandboxed));
+        let mut merged = merge().await;
+        if merged.is_err() {
+            // The orchestrator may be using git there itself.
+            tokio::time::sleep(MERGE_RETRY).await;
+            merged = merge().await;
+        }
+        let conflicts = merged?;
         self.change_member(index, |member| member.conflicts = conflicts);
         Ok(())
     }
@@ -135,21 +151,21 @@ impl Run {
             let unfinished = record.members.iter_mut().filter(|it| !it.state.is_final());
             unfinished.for_each(|member| member.end(State::Cancelled, None));
         });
-        self.save().await.unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        self.save()
+            .await
+            .and(self.workspaces.release().await)
+            .unwrap_or_else(|error| tracing::warn!("{error:#}"));
         let (orchestrator, project) = (self.member(0), self.read(|it| it.workplace.name()));
         let text = match (orchestrator.state, orchestrator.error) {
-            (State::Completed, _) => Some(format!(
-                "The run is complete. {}",
-                super::member::prose(&orchestrator.summary)
-            )),
-            (State::Failed, why) => {
-                Some(format!("The run has failed: {}.", why.unwrap_or_default()))
+            (State::Completed, _) => {
+                format!("The run is complete. {}", prose(&orchestrator.summary))
             }
-            _ => None,
+            (State::Failed, why) => format!("The run has failed: {}.", why.unwrap_or_default()),
+            _ => "The run was cancelled.".into(),
         };
         let speaker =
             Caller::unseen(Access::Nothing, self.common.children.clone()).in_room(Some(&project));
-        if let (Some(text), Ok(speaker)) = (text, speaker) {
+        if let Ok(speaker) = speaker {
             self.common
                 .notices
                 .post(Notice::new(

@@ -77,14 +77,14 @@ impl Run {
             let next = tokio::select! {
                 biased;
                 begun = other_turn => { begun?; continue },
-                next = self.until(|record| next_prompt(record, index).filter(|next| next.is_some() || !is_busy)) => next,
+                next = self.until(|record| next_prompt(record, index).filter(|next| !is_busy || !matches!(next, Next::Nothing))) => next,
             };
             match next {
-                Some(Prompt::Message(text)) => {
+                Next::Message(text) => {
                     session.submit("orchestrator", &text).await?;
                     self.change_member(index, |member| drop(member.inbox.remove(0)));
                 }
-                Some(Prompt::Reports(workers)) => {
+                Next::Reports(workers) => {
                     session
                         .submit(
                             "AgentWire",
@@ -93,7 +93,7 @@ impl Run {
                         .await?;
                     self.mark_reported(&workers);
                 }
-                None => return Ok(()),
+                Next::Nothing => return Ok(()),
             }
             self.change_member(index, |member| member.is_between_turns = false);
         }
@@ -109,8 +109,9 @@ impl Run {
     ) -> Result<()> {
         let (role, mut changes) = (self.member(index).role, session.progress.subscribe());
         loop {
-            let (was_working, began) =
-                (changes.borrow_and_update().phase == Phase::Working, Instant::now());
+            let (progress, began) = (changes.borrow_and_update().clone(), Instant::now());
+            let was_working = progress.phase == Phase::Working
+                || progress.phase != Phase::Dialog && progress.has_background_work;
             if tokio::time::timeout(TICK, changes.changed()).await.is_ok() {
                 self.note_conversation(index, session);
                 self.announce();
@@ -156,18 +157,23 @@ impl Run {
     }
 }
 
-enum Prompt {
+enum Next {
+    Nothing,
     Message(String),
     Reports(Vec<usize>),
 }
 
-/// What an idle agent is told next; or nothing, if it is done. The outer `None` is "not yet known".
-fn next_prompt(record: &Record, index: usize) -> Option<Option<Prompt>> {
+/// What an idle agent is told next, once that is known.
+fn next_prompt(record: &Record, index: usize) -> Option<Next> {
     let is_unfinished = |member: &Member| !member.state.is_final();
     match record.unreported() {
-        _ if index > 0 => Some(record.members[index].inbox.first().cloned().map(Prompt::Message)),
-        none if none.is_empty() => (!record.workers().iter().any(is_unfinished)).then_some(None),
-        workers => Some(Some(Prompt::Reports(workers))),
+        _ if index > 0 => {
+            Some(record.members[index].inbox.first().cloned().map_or(Next::Nothing, Next::Message))
+        }
+        none if none.is_empty() => {
+            (!record.workers().iter().any(is_unfinished)).then_some(Next::Nothing)
+        }
+        workers => Some(Next::Reports(workers)),
     }
 }
 

@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::Run;
 use super::member::prose;
+use crate::clock::now;
 use crate::orchestra::journal::{OUTPUT, WORKER_OUTPUT};
-use crate::orchestra::record::now;
 use crate::runner::Said;
 
 const MAX_TEXT_BYTES: usize = 64 << 10;

@@ -40,7 +40,7 @@ impl Run {
                 status["objective"] = json!(record.objective);
                 status["project"] = json!(record.workplace.directory);
                 status["created_at"] = json!(record.created_at);
-                status["branch"] = json!(self.workspaces.branch(ORCHESTRATOR));
+                status["branch"] = json!(self.workspaces.branch(ORCHESTRATOR).filter(|_| self.workspaces.of(ORCHESTRATOR).exists()));
                 status["conflicts"] = json!(record.conflicts());
                 status["summary"] = json!(record.has_ended().then(|| prose(&orchestrator.summary)));
                 status["error"] = json!(orchestrator.error);

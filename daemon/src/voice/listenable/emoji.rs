@@ -1,8 +1,8 @@
 //! Drops emoji and their shortcodes, but keeps the bad news that some of them carry.
 
-use super::characters::{CODE_END, CODE_START, is_picture, is_word, leading, near, recent};
 use super::lexicon::Setting;
 use super::line::Line;
+use crate::text::characters::{CODE_END, CODE_START, is_picture, is_word, leading, near, recent};
 
 #[derive(Default)]
 pub(super) struct Emoji {

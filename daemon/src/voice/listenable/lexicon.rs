@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
-use super::characters::{CODE_END, CODE_START, is_word};
+use crate::text::characters::{CODE_END, CODE_START, is_word};
 
 const LONGEST_BUILT_IN_BYTES: usize = 16;
 

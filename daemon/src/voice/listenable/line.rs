@@ -1,6 +1,6 @@
 //! The line being written. It keeps spacing and punctuation tidy around what is added or dropped.
 
-use super::characters::{is_closer, is_unspaced, recent};
+use crate::text::characters::{is_closer, is_unspaced, recent};
 
 #[derive(Default)]
 pub(super) struct Line {

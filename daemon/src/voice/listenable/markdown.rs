@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
-use super::characters::{
+use crate::text::characters::{
     CODE_END, CODE_START, INNER_STAR, PAUSE, is_picture, leading, near, recent, without_escapes,
 };
 

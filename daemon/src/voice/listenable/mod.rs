@@ -3,13 +3,11 @@
 //! Everything here is pure and takes linear time. Sounds, numbers and languages are left to the
 //! backend.
 
-mod characters;
 mod emoji;
 mod lexicon;
 mod line;
 mod markdown;
 mod places;
-mod secrets;
 mod sentences;
 mod symbols;
 #[cfg(test)]
@@ -20,6 +18,8 @@ use std::collections::BTreeMap;
 
 use lexicon::Lexicon;
 
+use crate::text::{characters, secrets};
+
 /// One line for a speech engine, or an empty one if `text` leaves nothing to say.
 /// `pronounce` extends and overrides the built-in lexicon.
 pub(crate) fn listenable(text: &str, pronounce: &BTreeMap<String, String>) -> String {
@@ -28,11 +28,6 @@ pub(crate) fn listenable(text: &str, pronounce: &BTreeMap<String, String>) -> St
     // Markup can split a secret, and the later stages would take one apart.
     let text = secrets::replace(&text, characters::SECRET.encode_utf8(&mut [0; 4]));
     words::read(&places::shorten(&text, lexicon), lexicon)
-}
-
-/// `text` with "a secret" for each key, token or password, and all else as it is.
-pub(crate) fn without_secrets(text: &str) -> String {
-    secrets::replace(text, secrets::SPOKEN)
 }
 
 /// The trimmed sentences of `text`.

@@ -1,9 +1,9 @@
 //! Shortens a URL to its host, and a path to its file name and line.
 
-use super::characters::{
+use super::lexicon::Lexicon;
+use crate::text::characters::{
     CODE_END, CODE_START, INNER_STAR, SECRET, is_picture, is_unspaced, is_word, leading, near,
 };
-use super::lexicon::Lexicon;
 
 const DOMAINS: &[&str] =
     &["com", "org", "net", "io", "dev", "ai", "app", "gov", "edu", "co", "uk", "de"];

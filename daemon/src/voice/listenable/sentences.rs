@@ -1,6 +1,6 @@
 //! Cuts text where a speaker would draw breath.
 
-use super::characters::{is_closer, is_invisible, leading, near, recent};
+use crate::text::characters::{is_closer, is_invisible, leading, near, recent};
 
 /// Words whose full stop seldom ends a sentence, even before a capital.
 #[rustfmt::skip]

@@ -1,9 +1,11 @@
 //! Reads the symbols that engines skip or garble. Those that they say well, such as `+`, `%` and
 //! `$`, stay as they are, to be said in the voice's own language.
 
-use super::characters::{CODE_END, CODE_START, INNER_STAR, PAUSE, is_word, leading, near, recent};
 use super::lexicon::Setting;
 use super::line::Line;
+use crate::text::characters::{
+    CODE_END, CODE_START, INNER_STAR, PAUSE, is_word, leading, near, recent,
+};
 
 /// Longer operators come before those that they start with.
 const OPERATORS: &[(&str, &str)] = &[

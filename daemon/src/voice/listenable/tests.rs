@@ -4,6 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
+use crate::text::without_secrets;
 
 fn check_with(pronounce: &[(&str, &str)], cases: &[(&str, &str)]) {
     let pronounce = pronounce.iter().map(|&(word, spoken)| (word.into(), spoken.into())).collect();

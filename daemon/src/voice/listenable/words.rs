@@ -1,11 +1,13 @@
 //! Reads flattened text from left to right, and turns identifiers and hashes into words.
 
-use super::characters::{CODE_END, CODE_START, PAUSE, SECRET, is_picture, is_word, leading, near};
 use super::emoji::Emoji;
 use super::lexicon::{Lexicon, Setting};
 use super::line::Line;
-use super::secrets;
 use super::symbols::Symbols;
+use crate::text::characters::{
+    CODE_END, CODE_START, PAUSE, SECRET, is_picture, is_word, leading, near,
+};
+use crate::text::secrets;
 
 /// Enough of a hash to tell it from the others on a screen.
 const SPOKEN_HASH_DIGITS: usize = 4;

@@ -9,7 +9,7 @@ use reqwest::{Response, StatusCode};
 use serde_json::Value;
 
 use crate::spelling::excerpt;
-use crate::voice::listenable::without_secrets;
+use crate::text::without_secrets;
 use crate::web;
 
 const MAX_BODY_BYTES: usize = 256 << 10;

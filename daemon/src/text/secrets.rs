@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::characters::{PAUSE, escape_length, is_invisible, is_unspaced, leading, near, recent};
 
-pub(super) const SPOKEN: &str = "a secret";
+pub(crate) const SPOKEN: &str = "a secret";
 
 #[rustfmt::skip]
 const KEY_PREFIXES: &[&str] = &[
@@ -24,7 +24,7 @@ const LONG_P_OPTIONS: &[&str] =
     &["-print", "-print0", "-printf", "-prune", "-path", "-perm", "-pthread", "-pedantic", "-pipe"];
 
 /// `text` with `replacement` for each secret, even one that invisible characters split.
-pub(super) fn replace(text: &str, replacement: &str) -> String {
+pub(crate) fn replace(text: &str, replacement: &str) -> String {
     let secrets = if text.contains(is_invisible) { find_split(text) } else { find(text) };
     let mut replaced = String::with_capacity(text.len());
     let mut copied = 0;

@@ -3,16 +3,16 @@
 use std::borrow::Cow;
 
 // The marks are characters that `without_escapes` takes out, so input is never mistaken for them.
-pub(super) const CODE_START: char = '\u{2}';
-pub(super) const CODE_END: char = '\u{3}';
+pub(crate) const CODE_START: char = '\u{2}';
+pub(crate) const CODE_END: char = '\u{3}';
 /// An asterisk inside a word. Unlike a real one, it cannot hide a secret by splitting it.
-pub(super) const INNER_STAR: char = '\u{4}';
-pub(super) const SECRET: char = '\u{5}';
+pub(crate) const INNER_STAR: char = '\u{4}';
+pub(crate) const SECRET: char = '\u{5}';
 /// The end of a block, which is heard as a pause.
-pub(super) const PAUSE: char = '\u{2029}';
+pub(crate) const PAUSE: char = '\u{2029}';
 
 /// `text` with no terminal escapes or control characters, and with `\n` for every line end.
-pub(super) fn without_escapes(text: &str) -> Cow<'_, str> {
+pub(crate) fn without_escapes(text: &str) -> Cow<'_, str> {
     let is_line_end = |c| matches!(c, '\r' | '\u{b}' | '\u{c}' | '\u{85}' | '\u{2028}' | PAUSE);
     let is_unwanted = |c: char| c != '\n' && (c.is_control() || is_line_end(c) || c == '\u{feff}');
     if !text.contains(is_unwanted) {
@@ -33,7 +33,7 @@ pub(super) fn without_escapes(text: &str) -> Cow<'_, str> {
 }
 
 /// The length in bytes of the terminal escape that `text` starts with.
-pub(super) fn escape_length(text: &str) -> Option<usize> {
+pub(crate) fn escape_length(text: &str) -> Option<usize> {
     let body = if let Some(body) = text.strip_prefix("\x1b[").or(text.strip_prefix('\u{9b}')) {
         let last = body.trim_start_matches(|c| matches!(c, ' '..='?'));
         last.strip_prefix(|c| matches!(c, '@'..='~')).unwrap_or(last)
@@ -50,14 +50,14 @@ pub(super) fn escape_length(text: &str) -> Option<usize> {
 }
 
 /// Whether `c` shows as nothing on a screen.
-pub(super) fn is_invisible(c: char) -> bool {
+pub(crate) fn is_invisible(c: char) -> bool {
     (c.is_control() && !c.is_whitespace())
         || matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}')
         || matches!(c, '\u{2060}'..='\u{2069}' | '\u{fe0e}' | '\u{fe0f}' | '\u{feff}')
 }
 
 /// Emoji and their modifiers, bullets, box drawing, spinners and the icons of terminal fonts.
-pub(super) fn is_picture(c: char) -> bool {
+pub(crate) fn is_picture(c: char) -> bool {
     matches!(c,
         '•' | '‣' | 'ℹ' | '↔'..='↙' | '↩' | '↪' | '↳' | '⤴' | '⤵' | '〰' | '〽' | '㊗' | '㊙'
         | '\u{20e3}' | '\u{2300}'..='\u{23ff}' | '\u{2500}'..='\u{266c}' | '\u{2670}'..='\u{27bf}'
@@ -67,7 +67,7 @@ pub(super) fn is_picture(c: char) -> bool {
 
 /// Whether `c` is of a script that puts no spaces between words, or joins its endings to foreign
 /// words as Korean does.
-pub(super) fn is_unspaced(c: char) -> bool {
+pub(crate) fn is_unspaced(c: char) -> bool {
     matches!(c,
         '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{2e80}'..='\u{9fff}'
         | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{ff00}'..='\u{ffef}'
@@ -75,28 +75,28 @@ pub(super) fn is_unspaced(c: char) -> bool {
 }
 
 /// Whether `c` joins its neighbours into one word.
-pub(super) fn is_word(c: char) -> bool {
+pub(crate) fn is_word(c: char) -> bool {
     c.is_ascii_alphanumeric()
         || (!c.is_ascii() && !is_unspaced(c) && !is_picture(c))
             && (c.is_alphanumeric() || matches!(c, '\u{300}'..='\u{36f}' | '\u{ad}'))
 }
 
 /// Whether `c` closes a quotation or a bracket. German closes with the marks that English opens with.
-pub(super) fn is_closer(c: char) -> bool {
+pub(crate) fn is_closer(c: char) -> bool {
     "\"')]}”’“‘»«›」』）】》".contains(c)
 }
 
 /// The longest start of `text` whose characters all pass `test`.
-pub(super) fn leading(text: &str, test: impl Fn(char) -> bool) -> &str {
+pub(crate) fn leading(text: &str, test: impl Fn(char) -> bool) -> &str {
     &text[..text.len() - text.trim_start_matches(test).len()]
 }
 
 /// At most the first `bytes` of `text`. Looking no further ahead keeps the time linear.
-pub(super) fn near(text: &str, bytes: usize) -> &str {
+pub(crate) fn near(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 
 /// At most the last `bytes` of `text`.
-pub(super) fn recent(text: &str, bytes: usize) -> &str {
+pub(crate) fn recent(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }

@@ -1,0 +1,90 @@
+//! The bot and who may talk to it, from WIRED's variables or the `discord` section.
+
+use agentwire_protocol::Home;
+use anyhow::{Context, Result, ensure};
+use reqwest::Url;
+
+use crate::config::{self, named};
+use crate::web;
+
+const API: &str = "https://discord.com/api/v10";
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Account {
+    pub(super) token: String,
+    pub(super) allowed: Vec<u64>,
+    pub(super) guild: Option<u64>,
+    pub(super) tars: Option<u64>,
+    pub(super) romilly: Option<u64>,
+    pub(super) api: Url,
+    pub(super) gateway: Option<String>,
+}
+
+impl Account {
+    /// Gives `None` if there is no token.
+    pub(super) fn read(home: &Home, settings: &config::Discord) -> Result<Option<Self>> {
+        let pick = |variable, setting: &Option<String>| {
+            anyhow::Ok(
+                config::variable(home, variable)?.or(named(setting.as_deref()).map(String::from)),
+            )
+        };
+        let id = |variable, setting| {
+            pick(variable, setting)?.map(|text| parse_id(&text, variable)).transpose()
+        };
+        let Some(token) = pick("DISCORD_BOT_TOKEN", &settings.token)? else { return Ok(None) };
+        let token = token.trim_start_matches("Bot ").to_owned();
+        ensure!(
+            token.bytes().all(|it| it.is_ascii_graphic()),
+            "DISCORD_BOT_TOKEN holds a character that no token has; paste it again"
+        );
+        let users = settings
+            .allowed_users
+            .iter()
+            .cloned()
+            .chain(config::variable(home, "ALLOWED_USER_ID")?);
+        let users = Vec::from_iter(users).join(",");
+        let mut api =
+            web::parse_url(named(settings.api_url.as_deref()).unwrap_or(API), "discord.api_url")?;
+        if api.path() == "/" {
+            api.set_path("/api/v10");
+        }
+        Ok(Some(Self {
+            token,
+            allowed: users
+                .split([',', ' '])
+                .filter(|it| !it.is_empty())
+                .map(|it| parse_id(it, "An allowed user"))
+                .collect::<Result<_>>()?,
+            guild: id("DISCORD_GUILD_ID", &settings.guild_id)?,
+            tars: id("TARS_CHANNEL_ID", &settings.tars_channel_id)?,
+            romilly: id("ROMILLY_CHANNEL_ID", &settings.romilly_channel_id)?,
+            api,
+            gateway: named(settings.gateway_url.as_deref()).map(String::from),
+        }))
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        ensure!(
+            !self.allowed.is_empty(),
+            "with no allow-list, anyone there could command your agents; put your user id in ALLOWED_USER_ID or discord.allowed_users"
+        );
+        ensure!(
+            self.guild.or(self.tars).is_some(),
+            "there is nowhere to talk; set DISCORD_GUILD_ID or TARS_CHANNEL_ID"
+        );
+        ensure!(
+            self.tars.is_none() || self.tars != self.romilly,
+            "TARS_CHANNEL_ID and ROMILLY_CHANNEL_ID are the same; give each its own channel"
+        );
+        Ok(())
+    }
+}
+
+fn parse_id(text: &str, what: &str) -> Result<u64> {
+    text.parse().ok().with_context(|| format!("{what} must be an id, which is all digits; turn on Developer Mode in Discord, and use Copy ID"))
+}
+
+/// The id in a field of Discord's, which is a number written as text.
+pub(super) fn id_of(value: &serde_json::Value) -> Option<u64> {
+    value.as_str()?.parse().ok()
+}

@@ -1,0 +1,75 @@
+//! Stands in for the subsystem while it is off, to say why.
+
+use std::sync::Arc;
+
+use agentwire_protocol::control::{Check, Request};
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use super::account::Account;
+use super::setup;
+use crate::caller::Caller;
+use crate::subsystem::{Common, Replies, Subsystem};
+
+pub(super) struct Off {
+    common: Arc<Common>,
+    /// Why it could not start, if it was meant to.
+    fault: Option<String>,
+}
+
+impl Off {
+    pub(super) fn new(common: &Arc<Common>, fault: Option<anyhow::Error>) -> Self {
+        let fault = fault.map(|error| format!("Discord is off: {error:#}"));
+        fault.iter().for_each(|fault| tracing::warn!("{fault}"));
+        Self { common: common.clone(), fault }
+    }
+
+    fn warning(&self) -> Option<String> {
+        let settings = &self.common.config.current().settings.discord;
+        match (Account::read(&self.common.home, settings), &self.fault) {
+            (Ok(None), _) if *settings == Default::default() => None,
+            (Ok(None), _) => Some(format!("Discord is off: {}", setup::NO_TOKEN)),
+            (_, Some(fault)) => Some(format!("{fault}, then run `agentwire daemon restart`")),
+            (_, None) => Some(
+                "Discord was set up after the daemon started; run `agentwire daemon restart`"
+                    .into(),
+            ),
+        }
+    }
+}
+
+#[async_trait]
+impl Subsystem for Off {
+    fn name(&self) -> &'static str {
+        "discord"
+    }
+
+    async fn status(&self) -> Value {
+        self.warning().map_or(Value::Null, |warning| json!({"warnings": [warning]}))
+    }
+
+    async fn checks(&self, _: &Caller) -> Vec<Check> {
+        Vec::from_iter(self.warning().map(|warning| Check::of("discord", Err(warning))))
+    }
+
+    async fn control(
+        &self,
+        request: &Request,
+        caller: &Caller,
+        _: &Replies,
+    ) -> Result<Option<Value>> {
+        match request {
+            Request::DiscordSetup => {
+                let mut report = setup::check(&self.common).await;
+                let is_all_well = report.checks.iter().all(|check| check.fix.is_none());
+                report.checks.extend(self.checks(caller).await.into_iter().filter(|_| is_all_well));
+                Ok(Some(json!(report)))
+            }
+            Request::Away { .. } | Request::Instance(_) => bail!(
+                self.warning().unwrap_or("Discord is off; run `agentwire discord setup`".into())
+            ),
+            _ => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Cuts a text into Discord's messages. No I/O.
+
+pub(super) const MAX_CHARACTERS: usize = 2000;
+const FENCE: &str = "```";
+
+/// Cuts between lines, and keeps a code block in one message if it fits in one. A longer block is
+/// closed and opened again at each cut.
+pub(super) fn split(text: &str) -> Vec<String> {
+    let (mut messages, mut current) = (Vec::new(), String::new());
+    for piece in blocks(text).into_iter().flat_map(fitted) {
+        if length(&current) + length(piece.trim_end_matches('\n')) > MAX_CHARACTERS {
+            messages.push(std::mem::take(&mut current));
+        }
+        current += &piece;
+    }
+    messages.push(current);
+    messages
+        .iter()
+        .map(|it| it.trim_matches('\n').to_owned())
+        .filter(|it| !it.trim().is_empty())
+        .collect()
+}
+
+/// `text` as a code block in which everything shows as it is.
+pub(super) fn verbatim(text: &str) -> String {
+    let is_hidden = |it: char| {
+        it.is_control() && !matches!(it, '\n' | '\t')
+            || matches!(it, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
+    };
+    let shown: String = text
+        .chars()
+        .map(|it| if is_hidden(it) { it.escape_unicode().to_string() } else { it.into() })
+        .collect();
+    format!("{FENCE}\n{}\n{FENCE}", shown.replace("``", "`\u{200b}`\u{200b}"))
+}
+
+fn length(text: &str) -> usize {
+    text.chars().count()
+}
+
+/// Each line outside a code block, and each code block whole.
+fn blocks(text: &str) -> Vec<&str> {
+    let (mut blocks, mut start, mut end, mut is_open) = (Vec::new(), 0, 0, false);
+    for line in text.split_inclusive('\n') {
+        end += line.len();
+        is_open ^= line.matches(FENCE).count() % 2 == 1;
+        if !is_open || end == text.len() {
+            blocks.push(&text[std::mem::replace(&mut start, end)..end]);
+        }
+    }
+    blocks
+}
+
+fn fitted(block: &str) -> Vec<String> {
+    if length(block.trim_end_matches('\n')) <= MAX_CHARACTERS {
+        return vec![block.into()];
+    }
+    let fenced = block
+        .split_once('\n')
+        .filter(|(opening, _)| opening.trim_start().starts_with(FENCE) && length(opening) < 100);
+    let Some((opening, body)) = fenced else { return chunks(block, MAX_CHARACTERS) };
+    let body = body.trim_end().trim_end_matches(FENCE);
+    let wrap = |chunk: &String| {
+        format!("{opening}\n{}\n{FENCE}\n", chunk.strip_suffix('\n').unwrap_or(chunk))
+    };
+    chunks(body, MAX_CHARACTERS - length(opening) - FENCE.len() - 2).iter().map(wrap).collect()
+}
+
+/// Cuts after a line if it can, and else after a word.
+fn chunks(mut text: &str, limit: usize) -> Vec<String> {
+    let mut chunks = Vec::new();
+    while let Some((end, _)) = text.char_indices().nth(limit) {
+        let head = &text[..end];
+        let cut =
+            head.rfind('\n').or(head.rfind(' ')).filter(|at| *at > 0).map_or(end, |at| at + 1);
+        chunks.push(text[..cut].into());
+        text = &text[cut..];
+    }
+    chunks.extend((!text.is_empty()).then(|| text.into()));
+    chunks
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn a_code_block_that_fits_is_not_cut() {
+        let block = format!("```rust\n{}```", "code\n".repeat(300));
+        assert_eq!(split(&format!("{}\n{block}", "é".repeat(1000)))[1], block);
+        assert_eq!(split(&"語".repeat(2000)).len(), 1);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn messages_fit_close_their_fences_and_lose_nothing(parts in prop::collection::vec((any::<bool>(), "[aé語 \n]{1,9}", 1..900usize), 1..6)) {
+            let part = |(is_code, text, times): &(bool, String, usize)| if *is_code { format!("```\n{}\n```\n", text.repeat(*times)) } else { text.repeat(*times) + "\n" };
+            let text: String = parts.iter().map(part).collect();
+            let (messages, letters) = (split(&text), |text: &str| text.replace(['`', ' ', '\n'], ""));
+            prop_assert!(messages.iter().all(|it| length(it) <= MAX_CHARACTERS && it.matches(FENCE).count() % 2 == 0));
+            prop_assert_eq!(letters(&messages.concat()), letters(&text));
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Keeps one instance's agent in its loop: wakes it when it has stopped, and restarts it when it dies.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::{CORRECTION, Instance, Instances, Mailbox, folder_of};
+use crate::backoff::Backoff;
+use crate::caller::Access;
+use crate::runner::{Brief, Phase, Session, Touched};
+
+const BEGIN: &str = "Begin: call wait_for_message.";
+const CONTINUE: &str =
+    "You were restarted. Finish anything that was under way, then call wait_for_message.";
+const TOOLS: &[&str] = &["wait_for_message", "send_reply", "get_status", "list_instances", "speak"];
+/// The user is told after this many failures in a row.
+const FAILURES_TO_TELL_OF: u32 = 3;
+/// Left alone, Claude Code gives up on a long wait, and each time costs a model call. This is 23 days.
+const NEVER_MILLISECONDS: &str = "2000000000";
+
+impl Instances {
+    pub(super) async fn keep(self: Arc<Self>, number: u32) {
+        let (mut backoff, mut failures) =
+            (Backoff::new(Duration::from_secs(1), Duration::from_secs(300)), 0);
+        while let Some(instance) = self.get(number) {
+            let Err(error) = self.live(&instance).await;
+            if error.is::<Touched>() {
+                continue;
+            }
+            tracing::warn!("restarting instance {number}");
+            let is_in_a_row = self.faults.lock().insert(number, format!("{error:#}")).is_some();
+            failures = if is_in_a_row { failures + 1 } else { 1 };
+            if let (FAILURES_TO_TELL_OF, Ok(venue)) = (failures, self.venue()) {
+                venue.tell(&instance, &format!("The agent keeps failing: {error:#}. It is tried again, and messages are kept.")).await;
+            }
+            backoff.wait().await;
+        }
+    }
+
+    async fn live(&self, instance: &Instance) -> Result<Infallible> {
+        let mailbox = self
+            .inbox
+            .get(instance.channels.tars)
+            .context("its channel is gone; stop it, and start another")?;
+        mailbox.recall();
+        let running = self.common.runner.start(&self.common, self.brief(instance))?;
+        let follow = async {
+            loop {
+                let known = self.get(instance.number).and_then(|it| it.conversation);
+                let now = running
+                    .until(|it| {
+                        it.prompts > 0 && it.conversation.is_some() && it.conversation != known
+                    })
+                    .await?;
+                self.stored
+                    .change(|it| {
+                        it.instances
+                            .get_mut(&instance.number)
+                            .map(|it| it.conversation = now.conversation)
+                    })
+                    .await?;
+            }
+        };
+        let recover = async {
+            tokio::select! {
+                () = mailbox.until(|it| it.waiters > 0) => {}
+                Ok(_) = running.turn_end() => {}
+            }
+            self.faults.lock().remove(&instance.number);
+            std::future::pending().await
+        };
+        let Err::<Infallible, anyhow::Error>(error) = tokio::select! {
+            failure = wake(&running, &mailbox) => failure,
+            failure = follow => failure,
+            never = recover => never,
+        };
+        if running.progress.borrow().prompts == 0
+            && format!("{error}").contains("No conversation found")
+        {
+            self.stored.change_soon(|it| {
+                it.instances.get_mut(&instance.number).map(|it| it.conversation = None)
+            });
+        }
+        running.stop().await;
+        Err(error)
+    }
+
+    fn brief(&self, instance: &Instance) -> Brief {
+        let conversation = instance.conversation.clone().filter(|it| it.can_resume());
+        let mut instructions =
+            format!("You are instance {}. {}", instance.number, include_str!("instructions.md"));
+        for (title, text) in [
+            ("Your goals", &instance.goals),
+            ("A note from the instance that you took over from", &instance.handoff),
+        ] {
+            instructions.extend((!text.is_empty()).then(|| format!("\n## {title}\n\n{text}\n")));
+        }
+        let waits = ["CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS", "MCP_TOOL_TIMEOUT"];
+        Brief {
+            names: vec![instance.name(), instance.number.to_string()],
+            access: Access::Full,
+            workplace: instance.workplace.clone(),
+            folder: folder_of(&self.common.home, instance),
+            instructions,
+            opening: if conversation.is_some() { CONTINUE } else { BEGIN },
+            conversation,
+            tools: TOOLS,
+            also: Vec::new(),
+            variables: waits.map(|name| (name, NEVER_MILLISECONDS.into())).into(),
+            sandbox: None,
+        }
+    }
+}
+
+/// Gives an agent that has ended its turn whatever comes next.
+async fn wake(session: &Session, mailbox: &Mailbox) -> Result<Infallible> {
+    loop {
+        session.turn_end().await?;
+        mailbox.settle(&session.agent.id);
+        tokio::select! {
+            biased;
+            busy = session.until(|it| !matches!(it.phase, Phase::Idle(_))) => { busy?; continue }
+            () = mailbox.until(|it| it.waiters == 0 && (it.has_correction() || mailbox.can_lend(it))) => {}
+        }
+        match mailbox.take_correction() {
+            Some(correction) => session.submit(CORRECTION, &correction).await?,
+            // As JSON, the message is one line, so no part of it can pass for a correction.
+            None => {
+                session
+                    .submit(
+                        "Discord",
+                        &mailbox.take(&session.agent.id, || false).await?.to_string(),
+                    )
+                    .await?
+            }
+        }
+    }
+}

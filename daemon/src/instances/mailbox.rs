@@ -1,0 +1,278 @@
+//! The messages of one channel, from their arrival until an agent surely has them.
+//!
+//! A letter is lent to one agent at a time, and is marked on disk before it is handed over. It is
+//! removed only when the loan is settled. So a crash can repeat a letter, marked, but never lose one.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::{broadcast, watch};
+use tokio::time::Instant;
+
+use crate::caller::CallerId;
+use crate::storage::StateFile;
+
+/// The rest stay on Discord until there is room.
+pub(crate) const MAX_LETTERS: usize = 200;
+pub(crate) const CORRECTION: &str = "ROMILLY CORRECTION";
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub(crate) struct Channel {
+    pub(crate) id: u64,
+    pub(crate) name: String,
+}
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct Contents {
+    pub(crate) channel: Channel,
+    /// The id of the last message that was looked at.
+    pub(crate) cursor: u64,
+    pub(crate) letters: VecDeque<Letter>,
+}
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct Letter {
+    pub(crate) id: u64,
+    pub(crate) user: String,
+    pub(crate) user_id: u64,
+    pub(crate) content: String,
+    pub(crate) timestamp: String,
+    pub(crate) attachments: Vec<Value>,
+    /// Whether an agent may have had it before.
+    pub(crate) is_repeat: bool,
+}
+
+pub(crate) struct Mailbox {
+    pub(crate) channel: Channel,
+    pub(super) file: Arc<StateFile<Contents>>,
+    pub(crate) state: watch::Sender<State>,
+    /// Takes the channel and the id of each letter as it is handed over.
+    taken: broadcast::Sender<(u64, u64)>,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    loan: Option<Loan>,
+    pub(crate) waiters: usize,
+    /// Whether nothing may be handed over, as while its instance moves.
+    pub(crate) is_held: bool,
+    /// Whether an agent fetches its messages by itself.
+    pub(crate) is_polled: bool,
+    /// The text of the last letter, if no reply has followed it.
+    pub(crate) unanswered: Option<String>,
+    pub(crate) last_request: Option<String>,
+    correction: Option<String>,
+    last_corrected: Option<Instant>,
+}
+
+struct Loan {
+    letter: u64,
+    holder: CallerId,
+    was_repeat: bool,
+    /// Once it is handed over: whether the holder has said since that it gave up on that call.
+    was_missed: Option<Box<dyn Fn() -> bool + Send + Sync>>,
+}
+
+impl State {
+    pub(crate) fn is_lent(&self) -> bool {
+        self.loan.is_some()
+    }
+
+    pub(crate) fn has_correction(&self) -> bool {
+        self.correction.is_some()
+    }
+}
+
+impl Mailbox {
+    pub(super) fn new(
+        file: Arc<StateFile<Contents>>,
+        taken: &broadcast::Sender<(u64, u64)>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            channel: file.read(|it| it.channel.clone()),
+            file,
+            state: Default::default(),
+            taken: taken.clone(),
+        })
+    }
+
+    pub(crate) fn contents(&self) -> Contents {
+        self.file.read(Contents::clone)
+    }
+
+    pub(crate) fn cursor(&self) -> u64 {
+        self.file.read(|it| it.cursor)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.file.read(|it| it.letters.len())
+    }
+
+    pub(crate) fn unread(&self) -> usize {
+        self.len().saturating_sub(self.state.borrow().is_lent().into())
+    }
+
+    /// Takes in messages, oldest first, as far as there is room. One with no letter only moves the
+    /// cursor. Gives how many letters were new.
+    pub(crate) fn receive(
+        &self,
+        messages: impl IntoIterator<Item = (u64, Option<Letter>)>,
+    ) -> usize {
+        let before = self.len();
+        self.file.change_soon(|contents| {
+            for (id, letter) in messages {
+                if id > contents.cursor && contents.letters.len() < MAX_LETTERS {
+                    contents.cursor = id;
+                    contents.letters.extend(letter);
+                }
+            }
+        });
+        self.state.send_modify(|_| ());
+        self.len() - before
+    }
+
+    pub(crate) async fn until(&self, holds: impl FnMut(&State) -> bool) {
+        let _ = self.state.subscribe().wait_for(holds).await;
+    }
+
+    pub(crate) fn can_lend(&self, state: &State) -> bool {
+        !state.is_held && !state.is_lent() && self.len() > 0
+    }
+
+    /// Waits for a letter, lends it to `holder`, and gives it in WIRED's form. Dropped, it loses nothing.
+    pub(crate) async fn take(
+        &self,
+        holder: &CallerId,
+        was_missed: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Result<Value> {
+        self.settle(holder);
+        let mut waiting = Waiting::new(self);
+        self.until(|state| self.can_lend(state)).await;
+        let letter = self.file.read(|it| it.letters[0].clone());
+        let loan = Loan {
+            letter: letter.id,
+            holder: holder.clone(),
+            was_repeat: letter.is_repeat,
+            was_missed: None,
+        };
+        self.state.send_modify(|state| state.loan = Some(loan));
+        waiting.has_loan = true;
+        self.file.change(|it| it.letters[0].is_repeat = true).await?;
+        waiting.has_loan = false;
+        self.state.send_modify(|state| {
+            state.loan.as_mut().map(|loan| loan.was_missed.insert(Box::new(was_missed)));
+            (state.unanswered, state.last_request) =
+                (Some(letter.content.clone()), Some(letter.content.clone()));
+        });
+        let _ = self.taken.send((self.channel.id, letter.id));
+        let mut message = json!({
+            "user": letter.user, "userId": letter.user_id.to_string(), "content": letter.content,
+            "channel": self.channel.name, "channelId": self.channel.id.to_string(),
+            "timestamp": letter.timestamp, "id": letter.id.to_string(),
+        });
+        let more = [
+            ("attachments", json!(letter.attachments), !letter.attachments.is_empty()),
+            ("repeat", json!(true), letter.is_repeat),
+        ];
+        more.into_iter().filter(|it| it.2).for_each(|(key, value, _)| message[key] = value);
+        Ok(message)
+    }
+
+    /// `holder` has shown that it has what it was lent.
+    pub(crate) fn settle(&self, holder: &CallerId) {
+        self.settle_if(|loan| loan.holder == *holder);
+    }
+
+    /// Settles the loan once a cancel that crossed the answer would have arrived.
+    pub(crate) fn settle_soon(self: &Arc<Self>) {
+        let (mailbox, letter) =
+            (self.clone(), self.state.borrow().loan.as_ref().map(|loan| loan.letter));
+        tokio::spawn(async move {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            mailbox.settle_if(|loan| Some(loan.letter) == letter);
+        });
+    }
+
+    pub(crate) async fn settle_and_save(&self) -> Result<()> {
+        self.settle_if(|_| true);
+        self.file.change(|_| ()).await
+    }
+
+    /// The holder has died, so the letter will be given again.
+    pub(crate) fn recall(&self) {
+        self.state.send_modify(|state| drop(state.loan.take_if(|loan| loan.was_missed.is_some())));
+    }
+
+    /// Says whether it was accepted, which it is not within `interval` of the last.
+    pub(crate) fn correct(&self, text: &str, interval: Duration) -> bool {
+        self.state.send_if_modified(|state| {
+            let is_due = state.last_corrected.is_none_or(|last| last.elapsed() >= interval);
+            if is_due {
+                (state.correction, state.last_corrected) =
+                    (Some(text.into()), Some(Instant::now()));
+            }
+            is_due
+        })
+    }
+
+    pub(crate) fn take_correction(&self) -> Option<String> {
+        let mut correction = None;
+        self.state.send_if_modified(|state| {
+            correction = state.correction.take();
+            correction.is_some()
+        });
+        correction
+    }
+
+    fn settle_if(&self, is_meant: impl Fn(&Loan) -> bool) {
+        let was_missed = self
+            .state
+            .borrow()
+            .loan
+            .as_ref()
+            .filter(|loan| is_meant(loan))
+            .and_then(|loan| Some(loan.was_missed.as_ref()?()));
+        was_missed.into_iter().for_each(|was_missed| self.end_loan(was_missed));
+    }
+
+    fn end_loan(&self, was_missed: bool) {
+        self.state.send_modify(|state| {
+            let Some(loan) = state.loan.take() else { return };
+            self.file.change_soon(|it| {
+                if was_missed {
+                    it.letters[0].is_repeat = loan.was_repeat
+                } else {
+                    drop(it.letters.pop_front())
+                }
+            });
+        });
+    }
+}
+
+/// Counts a waiter, and takes back a letter that it never got.
+struct Waiting<'a> {
+    mailbox: &'a Mailbox,
+    has_loan: bool,
+}
+
+impl<'a> Waiting<'a> {
+    fn new(mailbox: &'a Mailbox) -> Self {
+        mailbox.state.send_modify(|state| state.waiters += 1);
+        Self { mailbox, has_loan: false }
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        if self.has_loan {
+            self.mailbox.end_loan(true);
+        }
+        self.mailbox.state.send_modify(|state| state.waiters -= 1);
+    }
+}

@@ -1,0 +1,143 @@
+//! Instances and their overwatcher, with the real Claude Code.
+
+use std::sync::{Arc, Mutex};
+
+use agentwire_harness::claude::{Model, Turn, call, say};
+use agentwire_harness::discord::{Discord, OWNER};
+use agentwire_harness::process::{self, Signal};
+use agentwire_harness::{World, assert_has, eventually, gemini};
+use serde_json::{Value, json};
+
+use crate::discord::await_connection;
+
+const DRIFT: &str = r#"Here: {"overall_score": 410, "observations": [{"observation": "Off task.", "score": 300}], "correction": "Mind the cart."}"#;
+
+/// The model answers each message, and acts on a few words in one.
+fn script(turn: &Turn) -> Option<Value> {
+    let reply = |text: &str| call("mcp__agentwire__send_reply", json!({"message": text}));
+    Some(match &turn.news {
+        news if news.contains("You are ROMILLY") => say(DRIFT),
+        news if news.contains("[ROMILLY CORRECTION]: Mind") => reply("Corrected."),
+        news if news.contains("go to sleep") => say("Good night."),
+        news if news.contains("ping") => {
+            reply(if turn.history.contains("go to sleep") { "pong, as I remember" } else { "pong" })
+        }
+        news if news.contains("make a file") => {
+            call("Bash", json!({"command": "git tag approved"}))
+        }
+        _ => call("mcp__agentwire__wait_for_message", json!({})),
+    })
+}
+
+/// Also gives the text of every request to the model.
+fn instance(overwatcher: &str) -> (Discord, World, Model, Arc<Mutex<Vec<String>>>) {
+    let (discord, mut world, requests) =
+        (Discord::default(), World::default(), Arc::new(Mutex::new(Vec::new())));
+    world.add_project();
+    world.provide("bash");
+    let record = requests.clone();
+    let model = Model::scripted(&mut world, move |turn| {
+        record.lock().unwrap().push(turn.news.clone());
+        script(turn)
+    });
+    discord.serve(
+        &world,
+        &format!("agent: {}\noverwatcher: {{{overwatcher}}}", json!({"env": model.variables})),
+    );
+    world.start();
+    await_connection(&world);
+    assert_has!(world.run(&["instance", "start", "shop", "--goals", "Mend the cart."]), "#1-tars");
+    (discord, world, model, requests)
+}
+
+#[test]
+fn an_instance_answers_is_woken_and_comes_back_with_its_conversation() {
+    let (discord, world, _model, requests) = instance("enabled: false");
+    let tars = discord.channel("1-tars");
+    let ask = |text: &str| {
+        let before = discord.posts(tars).len();
+        discord.write(tars, text);
+        eventually("it answers", || discord.posts(tars).len() > before);
+        discord.posts(tars).pop().unwrap()
+    };
+    let row = || world.json(&["instance", "list"])[0].take();
+    assert_eq!(ask("ping"), "pong");
+    ask("make a file");
+    discord.press(OWNER, &discord.await_post(tars, "git tag approved"), "Allow");
+    eventually("the command runs", || world.git("tag") == "approved");
+
+    discord.write(tars, "go to sleep");
+    eventually("it has stopped looping", || world.run(&["status"]) == "1 done\n");
+    assert_eq!(ask("/exit ping"), "pong, as I remember");
+    let is_saved = || {
+        world
+            .command("/bin/sh")
+            .args(["-c", "cat .claude/projects/*/*.jsonl"])
+            .output()
+            .unwrap()
+            .stdout
+    };
+    eventually("its transcript is written", || {
+        String::from_utf8_lossy(&is_saved()).contains("as I remember")
+            && row()["state"] == "waiting"
+    });
+    process::signal(row()["pid"].as_u64().unwrap() as u32, Signal::SIGKILL);
+    eventually("it is restarted", || {
+        requests.lock().unwrap().iter().any(|it| it.contains("You were restarted"))
+    });
+    assert_eq!(ask("ping"), "pong, as I remember");
+    world.run(&["daemon", "restart"]);
+    assert_eq!(ask("ping"), "pong, as I remember");
+
+    eventually("it waits", || row()["state"] == "waiting");
+    let pid = row()["pid"].as_u64().unwrap() as u32;
+    world.run(&["instance", "stop"]);
+    process::wait_for_exit(pid);
+    assert_eq!((discord.find("archived-1-tars"), discord.find("INSTANCE #1")), (Some(tars), None));
+}
+
+#[test]
+fn new_work_is_audited_and_a_correction_reaches_the_model() {
+    let (discord, world, _model, requests) =
+        instance("audit_interval: 0.3, correction_interval: 3600");
+    let [tars, romilly] = ["1-tars", "1-romilly"].map(|name| discord.channel(name));
+    eventually("it waits", || world.json(&["instance", "list"])[0]["state"] == "waiting");
+    assert_eq!(discord.posts(romilly), [""; 0]);
+    discord.write(tars, "ping");
+    discord.await_post(romilly, "300/420");
+    discord.await_post(tars, "[ROMILLY CORRECTION]: Mind the cart.");
+    discord.await_post(tars, "Corrected.");
+    discord.await_post(romilly, "held back");
+    let audit =
+        requests.lock().unwrap().iter().find(|it| it.contains("You are ROMILLY")).cloned().unwrap();
+    assert!(audit.contains("Mend the cart.") && audit.contains("pong"), "{audit}");
+
+    let gemini = gemini::serve("the-key", "no verdict");
+    world.write(".env", world.read(".env") + "GEMINI_API_KEY=the-key");
+    world.write("daemon.yaml", format!("overwatcher: {{gemini_url: '{}'}}", gemini.url()));
+    discord.write(tars, "ping");
+    discord.await_post(romilly, "The audit failed:** the model gave no verdict");
+}
+
+#[test]
+fn idling_is_corrected_and_so_is_an_instance_by_the_users_own_overwatcher() {
+    let (discord, world, _model, requests) =
+        instance("idle_interval: 0.3, audit_interval: 3600, correction_interval: 0");
+    let tars = discord.channel("1-tars");
+    discord.write(tars, "go to sleep");
+    eventually("it is told", || {
+        requests.lock().unwrap().iter().any(|it| it.contains("[ROMILLY CORRECTION]: You went idle"))
+    });
+    let mut overwatcher = world.agent();
+    overwatcher.content(
+        "send_reply",
+        json!({"message": "All well.", "channel_type": "romilly", "instance": 1}),
+    );
+    assert_eq!(discord.posts(discord.channel("1-romilly")), ["All well."]);
+    assert_has!(
+        overwatcher.refusal("wait_for_message", json!({"instance": 1})),
+        "belongs to an instance"
+    );
+    overwatcher.content("send_reply", json!({"message": "[ROMILLY CORRECTION]: Mind the tests."}));
+    discord.await_post(tars, "Corrected.");
+}

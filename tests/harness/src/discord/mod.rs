@@ -1,0 +1,230 @@
+//! A strict Discord on loopback: one server, its gateway and its API. A test holds it to discord.py.
+
+mod gateway;
+mod rest;
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use serde_json::{Value, json};
+
+use self::gateway::Session;
+use crate::http::HttpServer;
+use crate::{Witness, World, eventually};
+
+pub const TOKEN: &str = "MTAw.fake.token-of-the-test-bot";
+pub const BOT: u64 = 100;
+pub const OWNER: u64 = 200;
+pub const STRANGER: u64 = 300;
+pub const GUILD: u64 = 400;
+pub const TARS: u64 = 401;
+pub const ROMILLY: u64 = 402;
+
+/// Dropping it fails the test if a client has broken a rule.
+pub struct Discord {
+    pub server: HttpServer,
+    state: Shared,
+}
+
+type Shared = Arc<Mutex<State>>;
+
+#[derive(Default)]
+pub struct State {
+    port: u16,
+    last_id: u64,
+    channels: BTreeMap<u64, (Value, Vec<Value>)>,
+    sessions: HashMap<String, Session>,
+    nonces: HashMap<String, Value>,
+    violations: Vec<String>,
+    /// By route, when its 429 runs out.
+    limited: HashMap<String, std::time::Instant>,
+    pub identifies: usize,
+    pub resumes: usize,
+    pub callbacks: Vec<Value>,
+    /// What happens to the next requests.
+    pub faults: VecDeque<Fault>,
+    pub lacks_intent: bool,
+    pub lacks_permissions: bool,
+    pub is_offline: bool,
+    pub logins_used_elsewhere: usize,
+}
+
+#[derive(Clone, Copy)]
+pub enum Fault {
+    RateLimit,
+    /// The request takes effect, and is answered with a 502.
+    LostAnswer,
+}
+
+/// What happens to every connection to the gateway.
+#[derive(Clone, Copy)]
+pub enum Mishap {
+    Drop,
+    Reconnect,
+    InvalidSession,
+    /// It stays open, and nothing more is sent on it.
+    Silence,
+}
+
+impl Default for Discord {
+    fn default() -> Self {
+        let state = Shared::default();
+        let server = HttpServer::start(rest::routes(&state));
+        let discord = Self { server, state };
+        discord.state().port = discord.server.port;
+        discord.state().last_id = 1 << 60;
+        for (id, name) in [(TARS, "tars"), (ROMILLY, "romilly")] {
+            discord.state().add_channel(id, json!({"name": name, "type": 0}));
+        }
+        discord
+    }
+}
+
+impl Discord {
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    /// Gives `world` the bot, with WIRED's variables. `settings` are its other sections.
+    pub fn serve(&self, world: &World, settings: &str) {
+        let variables = format!(
+            "DISCORD_BOT_TOKEN={TOKEN}\nALLOWED_USER_ID={OWNER}\nTARS_CHANNEL_ID={TARS}\nROMILLY_CHANNEL_ID={ROMILLY}\n"
+        );
+        world.write(".env", variables + &format!("DISCORD_GUILD_ID={GUILD}\n"));
+        world.configure(&format!(
+            "tts: {{backend: none}}\ndiscord: {{api_url: '{}/api/v10'}}\n{settings}",
+            self.server.url()
+        ));
+    }
+
+    /// Waits until a channel or thread has this name.
+    #[track_caller]
+    pub fn channel(&self, name: &str) -> u64 {
+        eventually(&format!("there is a #{name}"), || self.find(name).is_some());
+        self.find(name).unwrap()
+    }
+
+    pub fn find(&self, name: &str) -> Option<u64> {
+        self.state()
+            .channels
+            .iter()
+            .find(|(_, (channel, _))| channel["name"] == name)
+            .map(|(id, _)| *id)
+    }
+
+    /// A daemon that has been killed can't know of the 429s that it was given.
+    pub fn forgive_waits(&self) {
+        self.state().limited.clear();
+    }
+
+    pub fn delete(&self, channel: u64) {
+        self.state().channels.remove(&channel);
+    }
+
+    pub fn write(&self, channel: u64, text: &str) {
+        self.write_as(OWNER, channel, json!({"content": text}));
+    }
+
+    pub fn write_as(&self, user: u64, channel: u64, fields: Value) {
+        self.state().add_message(user, channel, fields);
+    }
+
+    pub fn messages(&self, channel: u64) -> Vec<Value> {
+        self.state().channels[&channel].1.clone()
+    }
+
+    /// The texts of the bot's messages.
+    pub fn posts(&self, channel: u64) -> Vec<String> {
+        let own = self.messages(channel).into_iter().filter(|it| it["author"]["bot"] == true);
+        own.map(|it| it["content"].as_str().unwrap().into()).collect()
+    }
+
+    /// Waits for a message of the bot's whose JSON holds `part`.
+    #[track_caller]
+    pub fn await_post(&self, channel: u64, part: &str) -> Value {
+        let (mut seen, mut found) = (Witness::default(), None);
+        eventually(&format!("the bot posts {part:?}"), || {
+            seen.0 = self.posts(channel).join("\n");
+            found = self
+                .messages(channel)
+                .into_iter()
+                .rfind(|it| it["author"]["bot"] == true && it.to_string().contains(part));
+            found.is_some()
+        });
+        found.unwrap()
+    }
+
+    /// Presses a button of `message`, and gives the bot's answer.
+    #[track_caller]
+    pub fn press(&self, user: u64, message: &Value, label: &str) -> Value {
+        let buttons = message["components"][0]["components"].as_array().unwrap();
+        let button = buttons.iter().find(|it| it["label"] == label).unwrap();
+        let mut state = self.state();
+        let (id, before) = (state.next_id().to_string(), state.callbacks.len());
+        let member = json!({"user": person(user), "roles": [], "flags": 0, "permissions": "0", "deaf": false, "mute": false});
+        let channel =
+            state.channels[&message["channel_id"].as_str().unwrap().parse().unwrap()].0.clone();
+        state.dispatch("INTERACTION_CREATE", json!({
+            "id": id, "application_id": BOT.to_string(), "type": 3, "token": "press", "version": 1, "guild_id": GUILD.to_string(),
+            "channel_id": message["channel_id"], "channel": channel, "member": member,
+            "message": message, "attachment_size_limit": 10 << 20,
+            "data": {"custom_id": button["custom_id"], "component_type": 2},
+        }));
+        drop(state);
+        eventually("the press is answered", || self.state().callbacks.len() > before);
+        self.state().callbacks[before].clone()
+    }
+}
+
+impl Drop for Discord {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            assert_eq!(self.state().violations, [""; 0]);
+        }
+    }
+}
+
+impl State {
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    fn add_channel(&mut self, id: u64, fields: Value) -> Value {
+        let channel = merged(
+            json!({"id": id.to_string(), "guild_id": GUILD.to_string(), "position": 0, "permission_overwrites": []}),
+            fields,
+        );
+        self.channels.insert(id, (channel.clone(), Vec::new()));
+        channel
+    }
+
+    fn add_message(&mut self, user: u64, channel: u64, fields: Value) -> Value {
+        let blank = json!({
+            "id": self.next_id().to_string(), "channel_id": channel.to_string(), "guild_id": GUILD.to_string(),
+            "author": person(user), "content": "", "timestamp": "2026-01-05T08:00:00+00:00", "edited_timestamp": null,
+            "type": 0, "tts": false, "pinned": false, "mention_everyone": false, "mentions": [], "mention_roles": [],
+            "attachments": [], "embeds": [],
+        });
+        let message = merged(blank, fields);
+        let (channel, messages) = self.channels.get_mut(&channel).unwrap();
+        channel["last_message_id"] = message["id"].clone();
+        messages.push(message.clone());
+        self.dispatch("MESSAGE_CREATE", message.clone());
+        message
+    }
+}
+
+fn merged(mut base: Value, fields: Value) -> Value {
+    fields.as_object().unwrap().iter().for_each(|(key, value)| base[key] = value.clone());
+    base
+}
+
+fn person(id: u64) -> Value {
+    let name = match id {
+        BOT => "bot",
+        OWNER => "owner",
+        _ => "stranger",
+    };
+    json!({"id": id.to_string(), "username": name, "discriminator": "0", "avatar": null, "bot": id == BOT})
+}
