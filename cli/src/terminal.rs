@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Write};
 
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::Value;
 
 /// Like `println!`, but gives an error for a closed pipe and doesn't panic.
 macro_rules! out {
@@ -54,6 +55,16 @@ pub(crate) fn remark(text: &str) {
 
 pub(crate) fn warn(text: &str) {
     remark(&format!("warning: {text}"));
+}
+
+/// Shows the `warnings` of a result.
+pub(crate) fn warn_of(result: &Value) {
+    result["warnings"].as_array().into_iter().flatten().for_each(|warning| warn(&text(warning)));
+}
+
+/// A field of a result, which is blank unless it is a text.
+pub(crate) fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
 }
 
 pub(crate) fn complain(text: &str) {

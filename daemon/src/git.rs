@@ -44,6 +44,10 @@ impl Git {
         self
     }
 
+    pub(crate) fn within(self, deadline: Duration) -> Self {
+        Self { deadline, ..self }
+    }
+
     /// Commits as AgentWire, so that it works with no identity set up.
     pub(crate) fn signing_as_us(self) -> Self {
         let named =

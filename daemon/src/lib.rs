@@ -16,6 +16,7 @@ mod clock;
 pub mod config;
 mod discord;
 pub mod embed;
+mod fleet;
 mod git;
 mod instances;
 mod listeners;

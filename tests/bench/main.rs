@@ -1,5 +1,6 @@
 //! Benchmarks, each beside a peer in the same run. `tests/bench/run [NAME…]` runs them.
 
+mod fleet;
 mod hub;
 mod hush;
 mod orchestra;
@@ -14,6 +15,7 @@ fn main() {
         ("hush", hush::run),
         ("hub", hub::run),
         ("orchestra", orchestra::run),
+        ("fleet", fleet::run),
     ];
     let chosen: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
     for (name, run) in benchmarks {

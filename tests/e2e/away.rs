@@ -50,8 +50,10 @@ fn a_request_shows_whole_and_only_an_allowed_user_answers_it_once() {
 
     assert_eq!(printed(hook(&world, permission(&"x".repeat(20_000)))), Value::Null);
     discord.await_post(thread, "too long to show whole");
+    let mut ran = tool_ran();
+    ran["tool_input"] = json!({"command": "first"});
     for (command, release) in [
-        ("first", &(|| world.hook("shop", tool_ran())) as &dyn Fn()),
+        ("first", &(|| world.hook("shop", ran.clone())) as &dyn Fn()),
         ("second", &|| drop(world.run(&["back"]))),
     ] {
         let waiting = hook(&world, permission(command));
@@ -72,6 +74,8 @@ fn a_reply_to_an_idle_agent_is_kept_for_its_next_turn() {
     world.run(&["away"]);
     world.run(&["daemon", "restart"]);
     world.agent_in("shop").speak("Hello.");
+    discord.delete(discord.channel("shop"));
+    assert_eq!(world.agent_in("shop").speak("In a new thread.")["state"], "sent");
     let thread = discord.channel("shop");
     discord.write(thread, "Use Postgres.");
     discord.await_post(thread, "kept for its next turn");

@@ -8,6 +8,8 @@ mod discord;
 mod docs;
 mod doctor;
 mod files;
+mod fleet;
+mod fleet_moves;
 mod hooks;
 mod http;
 mod hub;

@@ -1,11 +1,14 @@
+use std::path::PathBuf;
+
 use agentwire_protocol::Home;
-use agentwire_protocol::control::{InstanceRequest, InstanceRow, Request};
+use agentwire_protocol::control::{FleetRequest, InstanceRequest, InstanceRow, Request};
 use anyhow::Result;
 use clap::Subcommand;
+use serde_json::{Value, json};
 
 use super::Format;
 use crate::client;
-use crate::terminal::{self, out};
+use crate::terminal::{self, out, text};
 
 #[derive(Subcommand)]
 pub(crate) enum Verb {
@@ -23,7 +26,44 @@ pub(crate) enum Verb {
         format: Format,
     },
     /// List this machine's instances
-    List(Format),
+    List {
+        /// List those of the whole fleet
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Stop an instance on any device of the fleet
+    Kill {
+        /// Its id or its number
+        id: String,
+    },
+    /// Move an instance from this device to another
+    Migrate {
+        /// The device
+        target: String,
+        /// Which instance, if there are several
+        #[arg(long)]
+        instance: Option<String>,
+        /// What the new instance should know
+        #[arg(long)]
+        handoff: Option<String>,
+        /// The project's folder there, if it is not the same as here
+        #[arg(long)]
+        directory: Option<String>,
+        /// Use no SSH, and print the command to run there; PATH is where AgentWire is installed
+        #[arg(long, value_name = "PATH")]
+        manual: Option<String>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Take over an instance, with the ticket from `migrate --manual`
+    Adopt {
+        ticket: String,
+        /// The project's folder, if it is not the same as it was there
+        #[arg(long)]
+        directory: Option<PathBuf>,
+    },
     /// Take over an instance's terminal; Ctrl-] detaches
     Attach {
         #[arg(default_value = "1")]
@@ -38,7 +78,22 @@ pub(crate) enum Verb {
 
 impl Verb {
     pub(super) fn run(self, home: &Home) -> Result<()> {
+        let ask = |request| client::ask::<Value>(home, &Request::Fleet(request));
         match self {
+            Self::List { all: true, format } => {
+                format.listing(&ask(FleetRequest::Instances)?, "instances", |it| {
+                    ["id", "hostname", "status", "last_heartbeat"].map(|key| text(&it[key]))
+                })
+            }
+            Self::Kill { id } => tell(&ask(FleetRequest::Kill { id })?),
+            Self::Migrate { target, instance, handoff, directory, manual, format } => {
+                let key = if manual.is_some() { "target_host" } else { "target_device" };
+                let arguments = json!({key: target, "target_path": manual, "instance_id": instance, "handoff": handoff, "directory": directory});
+                format.print(&ask(FleetRequest::Migrate { arguments })?, tell)
+            }
+            Self::Adopt { ticket, directory } => {
+                tell(&ask(FleetRequest::Adopt { ticket, directory })?)
+            }
             Self::Start { directory, goals, local, format } => {
                 let row = client::ask(
                     home,
@@ -52,7 +107,7 @@ impl Verb {
                     )
                 })
             }
-            Self::List(format) => {
+            Self::List { format, .. } => {
                 let rows: Vec<InstanceRow> =
                     client::ask(home, &Request::Instance(InstanceRequest::List))?;
                 format.table(&rows, "No instance runs here.", |it| {
@@ -75,5 +130,13 @@ impl Verb {
                 out!("The instance has stopped.")
             }
         }
+    }
+}
+
+fn tell(result: &Value) -> Result<()> {
+    terminal::warn_of(result);
+    match result["instruction"].as_str() {
+        Some(instruction) => out!("{instruction}"),
+        None => out!("{} is {}.", text(&result["id"]), text(&result["status"])),
     }
 }

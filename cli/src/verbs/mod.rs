@@ -2,6 +2,7 @@
 
 mod controls;
 mod daemon;
+mod device;
 mod discord;
 mod doctor;
 mod history;
@@ -26,6 +27,7 @@ use agentwire_protocol::Home;
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::terminal;
 
@@ -73,6 +75,12 @@ pub(crate) enum Verb {
     /// Run agents that answer on Discord
     #[command(subcommand)]
     Instance(instance::Verb),
+    /// Register and list the devices of your fleet
+    #[command(subcommand)]
+    Device(device::Verb),
+    /// Answer another device, over SSH
+    #[command(hide = true)]
+    Peer,
     /// Run the daemon at each login
     #[command(subcommand)]
     Service(service::Verb),
@@ -104,6 +112,23 @@ pub(crate) struct Format {
 impl Format {
     fn print<T: Serialize>(self, value: &T, describe: impl FnOnce(&T) -> Result<()>) -> Result<()> {
         if self.json { terminal::json(value) } else { describe(value) }
+    }
+
+    /// Prints a result that holds a list under `key`, and perhaps warnings.
+    fn listing<const COLUMNS: usize>(
+        self,
+        result: &Value,
+        key: &str,
+        row: impl Fn(&Value) -> [String; COLUMNS],
+    ) -> Result<()> {
+        self.print(result, |result| {
+            terminal::warn_of(result);
+            self.table(
+                result[key].as_array().map_or(&[], Vec::as_slice),
+                &format!("There are no {key}."),
+                row,
+            )
+        })
     }
 
     /// Prints a row for each item, or `if_empty`.
@@ -140,6 +165,8 @@ impl Verb {
             Self::Back => discord::set_away(&home()?, false),
             Self::Discord(verb) => return verb.run(&home()?),
             Self::Instance(verb) => verb.run(&home()?),
+            Self::Device(verb) => verb.run(&home()?),
+            Self::Peer => device::peer(&home()?),
             Self::Service(verb) => return verb.run(&home()?),
             Self::Doctor(format) => return doctor::run(&home()?, format),
             Self::Hook { supervised } => return Ok(hook::run(supervised)),

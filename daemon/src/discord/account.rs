@@ -53,7 +53,7 @@ impl Account {
             allowed: users
                 .split([',', ' '])
                 .filter(|it| !it.is_empty())
-                .map(|it| parse_id(it, "An allowed user"))
+                .map(|it| parse_id(it, "each user in ALLOWED_USER_ID or discord.allowed_users"))
                 .collect::<Result<_>>()?,
             guild: id("DISCORD_GUILD_ID", &settings.guild_id)?,
             tars: id("TARS_CHANNEL_ID", &settings.tars_channel_id)?,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use agentwire_protocol::control::Hook;
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use parking_lot::Mutex;
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -52,10 +52,6 @@ impl Discord {
             .as_deref()
             .unwrap_or("a tool")
             .replace(|it: char| !it.is_alphanumeric() && !"_- ".contains(it), "");
-        if hook.is_abridged {
-            self.post_or_log(channel, &format!("A request to use `{tool}` is too long to show whole, so it waits at the terminal.")).await;
-        }
-        ensure!(!hook.is_abridged, "the request is too long to show whole");
         let (key, (sender, pressed)) = (token::uuid(), oneshot::channel());
         self.approvals.0.lock().insert(key.clone(), sender);
         let mut open =

@@ -12,9 +12,11 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::broadcast;
+use tokio::sync::{broadcast, watch};
+use tokio_util::sync::CancellationToken;
 
 use super::Discord;
+use crate::backoff::Backoff;
 use crate::caller::{Caller, CallerId};
 use crate::instances::{CORRECTION, Mailbox};
 use crate::notices::{Detour, Kind, Line};
@@ -30,6 +32,8 @@ pub(super) struct Following {
     releases: broadcast::Sender<Release>,
     /// The agents whose requests are on Discord, with how many each has.
     asking: Mutex<HashMap<CallerId, usize>>,
+    /// The hooks that wait for a reply, oldest first, with their channels.
+    listeners: watch::Sender<Vec<(u64, CancellationToken)>>,
     /// How many times in a row each agent's turn has been continued, with no other event between.
     continued: Mutex<HashMap<CallerId, u32>>,
 }
@@ -39,6 +43,7 @@ impl Default for Following {
         Self {
             releases: broadcast::Sender::new(256),
             asking: Mutex::default(),
+            listeners: watch::Sender::default(),
             continued: Mutex::default(),
         }
     }
@@ -47,8 +52,8 @@ impl Default for Following {
 #[derive(Clone)]
 enum Release {
     Back,
-    /// With the tool that has run, if that is all that happened.
-    Moved(CallerId, Option<String>),
+    /// With the call that has run, if that is all that happened.
+    Moved(CallerId, Option<Value>),
 }
 
 /// Counts a request as being on Discord, for as long as it lives.
@@ -84,7 +89,7 @@ impl Discord {
         });
         let is_expected = {
             let state = mailbox.state.borrow();
-            state.waiters > 0 || state.is_polled
+            state.waiters > 0 || state.is_polled()
         };
         let Some(room) = room.filter(|_| !is_expected) else { return };
         let agents = self.common.roster.rows().await;
@@ -106,12 +111,12 @@ impl Discord {
         }
     }
 
-    /// Waits until the hook of `agent`, about `tool`, is no longer Discord's to answer.
+    /// Waits until the hook of `agent`, about `call`, is no longer Discord's to answer.
     async fn released(
         &self,
         mut releases: broadcast::Receiver<Release>,
         agent: &Caller,
-        tool: Option<&String>,
+        call: Option<Value>,
         is_instance: bool,
     ) {
         let (began, typed) = (Instant::now(), |since: Instant| {
@@ -121,7 +126,7 @@ impl Discord {
             tokio::select! {
                 release = releases.recv() => match release {
                     Ok(Release::Back) if !is_instance => return,
-                    Ok(Release::Moved(id, ran)) if id == agent.id && ran.as_ref().is_none_or(|ran| Some(ran) == tool) => return,
+                    Ok(Release::Moved(id, ran)) if id == agent.id && (ran.is_none() || ran == call) => return,
                     _ => {}
                 },
                 () = tokio::time::sleep(TYPING_CHECK), if !is_instance => if typed(began).await { return },
@@ -149,6 +154,44 @@ impl Discord {
         ))
     }
 
+    /// An outage must not leave an agent at a dialog that nobody has been told of.
+    async fn keep_asking(&self, agent: &Caller, hook: &Hook) -> Value {
+        let mut backoff = Backoff::new(Duration::from_secs(2), Duration::from_secs(300));
+        loop {
+            match self.answer(agent, hook).await {
+                Ok(answer) => return answer,
+                Err(error) => tracing::warn!("a hook waits for Discord: {error:#}"),
+            }
+            backoff.wait().await;
+        }
+    }
+
+    /// Of several agents in one room, the one that spoke last is the one that is answered.
+    async fn reply_to(&self, agent: &Caller, mailbox: &Arc<Mailbox>) -> Result<String> {
+        let (listening, channel) = (CancellationToken::new(), mailbox.channel.id);
+        let _until_dropped = listening.drop_guard_ref();
+        self.following.listeners.send_modify(|all| {
+            all.retain(|(_, it)| !it.is_cancelled());
+            all.push((channel, listening.clone()));
+        });
+        let mut listeners = self.following.listeners.subscribe();
+        loop {
+            let last = listeners
+                .borrow_and_update()
+                .iter()
+                .rfind(|(id, it)| *id == channel && !it.is_cancelled())
+                .map(|(_, it)| it.clone());
+            match last.filter(|last| *last != listening) {
+                Some(other) => other.cancelled().await,
+                None => tokio::select! {
+                    biased;
+                    _ = listeners.changed() => {}
+                    words = self.next_words(agent, mailbox) => return words,
+                },
+            }
+        }
+    }
+
     async fn answer(&self, agent: &Caller, hook: &Hook) -> Result<Value> {
         let mailbox = self.mailbox_named(agent.name().await.as_deref()).await?;
         let decision = match (hook.hook_event_name.as_str(), hook.tool_name.as_deref()) {
@@ -163,11 +206,14 @@ impl Discord {
                 return Ok(Value::Null);
             }
             ("Stop", _) => {
-                let words = self.next_words(agent, &mailbox).await?;
+                let words = self.reply_to(agent, &mailbox).await?;
                 *self.following.continued.lock().entry(agent.id.clone()).or_default() += 1;
                 return Ok(
                     json!({"decision": "block", "reason": format!("{FROM_DISCORD}\n{words}")}),
                 );
+            }
+            (_, Some("AskUserQuestion")) if mailbox.unread() > 0 => {
+                json!({"behavior": "deny", "message": format!("This is no answer: the user wrote it on Discord before you asked. Read it, and ask again if you need to. {}", self.next_words(agent, &mailbox).await?)})
             }
             (_, Some("AskUserQuestion")) => {
                 self.post(
@@ -177,7 +223,15 @@ impl Discord {
                     &[],
                 )
                 .await?;
-                json!({"behavior": "deny", "message": format!("The user answered on Discord: {}", self.next_words(agent, &mailbox).await?)})
+                json!({"behavior": "deny", "message": format!("The user answered on Discord: {}", self.reply_to(agent, &mailbox).await?)})
+            }
+            _ if hook.is_abridged => {
+                self.post_or_log(
+                    mailbox.channel.id,
+                    "A request is too long to show whole, so it waits at the terminal.",
+                )
+                .await;
+                return Ok(Value::Null);
             }
             _ if self.approve(mailbox.channel.id, hook).await? => json!({"behavior": "allow"}),
             _ => json!({"behavior": "deny", "message": "The user denied this on Discord."}),
@@ -195,7 +249,7 @@ impl Discord {
         let mut kept = Vec::new();
         while let Some(mailbox) = mailbox
             .as_ref()
-            .filter(|it| kept.len() < 10 && it.unread() > 0 && !it.state.borrow().is_polled)
+            .filter(|it| kept.len() < 10 && it.unread() > 0 && !it.state.borrow().is_polled())
         {
             kept.push(self.next_words(agent, mailbox).await?);
         }
@@ -210,6 +264,16 @@ impl Discord {
     }
 }
 
+/// Enough of a tool call to tell it from others that run beside it.
+fn call_of(hook: &Hook) -> Option<Value> {
+    Some(json!([
+        hook.tool_name.as_ref()?,
+        hook.tool_input["command"],
+        hook.tool_input["file_path"],
+        hook.tool_input["url"]
+    ]))
+}
+
 fn context(event: &str, text: &str) -> Value {
     json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}})
 }
@@ -217,11 +281,11 @@ fn context(event: &str, text: &str) -> Value {
 impl Responder for Discord {
     fn claim(&self, agent: &Arc<Caller>, hook: &Hook) -> Option<BoxFuture<'static, Result<Value>>> {
         let (event, instance) = (hook.hook_event_name.as_str(), self.instances.of_agent(&agent.id));
-        if !matches!(event, "Notification" | "PermissionRequest") {
-            let _ = self
-                .following
-                .releases
-                .send(Release::Moved(agent.id.clone(), hook.tool_name.clone()));
+        // A background task's request stays open when the main turn ends.
+        if !matches!(event, "Notification" | "PermissionRequest")
+            && hook.background_tasks[0].is_null()
+        {
+            let _ = self.following.releases.send(Release::Moved(agent.id.clone(), call_of(hook)));
         }
         if !matches!(event, "Notification" | "Stop") {
             self.following.continued.lock().remove(&agent.id);
@@ -261,8 +325,8 @@ impl Responder for Discord {
                     let _asking = asking;
                     tokio::select! {
                         biased;
-                        () = discord.released(releases, &agent, hook.tool_name.as_ref(), is_instance) => Ok(Value::Null),
-                        answer = discord.answer(&agent, &hook) => answer,
+                        () = discord.released(releases, &agent, call_of(&hook), is_instance) => Ok(Value::Null),
+                        answer = discord.keep_asking(&agent, &hook) => Ok(answer),
                     }
                 }.boxed())
             }
@@ -284,8 +348,15 @@ impl Detour for Discord {
     async fn carry(&self, line: Line) -> Result<Option<Receipt>> {
         let is_request = line.notice.is_some_and(|notice| notice.kind == Kind::Request);
         if !(is_request && self.following.asking.lock().contains_key(&line.caller)) {
-            let mailbox = self.mailbox_named(line.speaker.as_deref()).await?;
-            self.post(mailbox.channel.id, &line.speech.text, json!({}), &[]).await?;
+            let post = async || {
+                let mailbox = self.mailbox_named(line.speaker.as_deref()).await?;
+                self.post(mailbox.channel.id, &line.speech.text, json!({}), &[]).await
+            };
+            match post().await {
+                // Its thread was deleted, and it gets a new one.
+                Err(error) if error.is::<super::rest::Gone>() => post().await,
+                outcome => outcome,
+            }?;
         }
         Ok(None)
     }

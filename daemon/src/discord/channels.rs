@@ -51,7 +51,14 @@ impl Discord {
 
     /// It has been deleted. A room gets a new thread when it next needs one.
     pub(super) async fn forget_channel(&self, id: u64) {
-        if self.instances.inbox.get(id).is_some_and(|it| it.len() == 0) {
+        let is_theirs = |it: &Instance| [it.channels.tars, it.channels.romilly].contains(&id);
+        // An instance keeps its mailbox, so that it waits quietly and doesn't fail again and again.
+        if let Some(Instance { number, .. }) = self.instances.all().into_iter().find(is_theirs) {
+            let fault = format!(
+                "a channel of instance {number} has been deleted; stop the instance, and start another"
+            );
+            self.faults.lock().insert(id, fault);
+        } else if self.instances.inbox.get(id).is_some_and(|it| it.len() == 0) {
             self.instances.inbox.close(id).await;
         }
         self.memory.change_soon(|it| {

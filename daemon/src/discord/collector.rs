@@ -37,6 +37,7 @@ impl Discord {
                 mailboxes.get(id).is_some_and(|it| Arc::ptr_eq(it, theirs))
             });
             self.bells.lock().retain(|id, _| collectors.contains_key(id));
+            self.faults.lock().retain(|id, _| mailboxes.contains_key(id));
             for (id, mailbox) in mailboxes {
                 collectors.entry(id).or_insert_with(|| {
                     let (bell, rings) = mpsc::channel(PAGE);

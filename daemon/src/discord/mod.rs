@@ -128,6 +128,9 @@ impl Discord {
             parts.len() <= MAX_PARTS,
             "the text would take over {MAX_PARTS} messages; attach it as a file"
         );
+        let mailbox = self.instances.inbox.get(channel);
+        let _together =
+            futures::future::OptionFuture::from(mailbox.as_ref().map(|it| it.posting.lock())).await;
         let (total, last) = (parts.len(), parts.pop().unwrap_or_default());
         let partly = |sent: usize| {
             move |error: anyhow::Error| {

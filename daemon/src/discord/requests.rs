@@ -68,7 +68,10 @@ impl Discord {
             channel_id: instance.channels.tars.to_string(),
             unread: mailbox.map_or(0, |it| it.unread()),
             pid: session.map(|it| it.agent.id.pid()),
-            error: self.instances.fault(instance.number),
+            error: self
+                .instances
+                .fault(instance.number)
+                .or_else(|| self.faults.lock().get(&instance.channels.tars).cloned()),
         }
     }
 }

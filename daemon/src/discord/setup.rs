@@ -27,7 +27,8 @@ const PERMISSIONS: &[(u32, &str)] = &[
 pub(super) async fn check(common: &Common) -> DiscordReport {
     let mut report = DiscordReport::default();
     if let Err(error) = fill(common, &mut report).await {
-        report.checks.push(Check::of("token", Err(error)));
+        let name = if error.to_string().contains("token") { "token" } else { "settings" };
+        report.checks.push(Check::of(name, Err(error)));
     }
     report
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::mailbox::State;
 use super::{CORRECTION, Instance, Instances, Mailbox, folder_of};
 use crate::backoff::Backoff;
 use crate::caller::Access;
@@ -32,8 +33,8 @@ impl Instances {
             tracing::warn!("restarting instance {number}");
             let is_in_a_row = self.faults.lock().insert(number, format!("{error:#}")).is_some();
             failures = if is_in_a_row { failures + 1 } else { 1 };
-            if let (FAILURES_TO_TELL_OF, Ok(venue)) = (failures, self.venue()) {
-                venue.tell(&instance, &format!("The agent keeps failing: {error:#}. It is tried again, and messages are kept.")).await;
+            if failures == FAILURES_TO_TELL_OF {
+                self.tell(&instance, &format!("The agent keeps failing: {error:#}. It is tried again, and messages are kept.")).await;
             }
             backoff.wait().await;
         }
@@ -64,6 +65,14 @@ impl Instances {
             }
         };
         let recover = async {
+            if running.until(|it| it.phase != Phase::Starting).await.is_ok_and(|it| it.prompts == 0)
+            {
+                let advice = format!(
+                    "The agent waits at a start-up dialog. Answer it with `agentwire instance attach {}`.",
+                    instance.number
+                );
+                self.tell(instance, &advice).await;
+            }
             tokio::select! {
                 () = mailbox.until(|it| it.waiters > 0) => {}
                 Ok(_) = running.turn_end() => {}
@@ -116,13 +125,19 @@ impl Instances {
 
 /// Gives an agent that has ended its turn whatever comes next.
 async fn wake(session: &Session, mailbox: &Mailbox) -> Result<Infallible> {
+    let is_due = |it: &State| it.waiters == 0 && (it.has_correction() || mailbox.can_lend(it));
     loop {
         session.turn_end().await?;
         mailbox.settle(&session.agent.id);
         tokio::select! {
             biased;
             busy = session.until(|it| !matches!(it.phase, Phase::Idle(_))) => { busy?; continue }
-            () = mailbox.until(|it| it.waiters == 0 && (it.has_correction() || mailbox.can_lend(it))) => {}
+            () = mailbox.until(is_due) => {}
+        }
+        // Someone may be typing there, and nothing is taken until it can be given.
+        session.ready().await?;
+        if !is_due(&mailbox.state.borrow()) {
+            continue;
         }
         match mailbox.take_correction() {
             Some(correction) => session.submit(CORRECTION, &correction).await?,

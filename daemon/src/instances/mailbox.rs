@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::{broadcast, watch};
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use crate::caller::CallerId;
 use crate::storage::StateFile;
@@ -33,6 +34,20 @@ pub(crate) struct Contents {
     /// The id of the last message that was looked at.
     pub(crate) cursor: u64,
     pub(crate) letters: VecDeque<Letter>,
+    /// A message that is yet to be read again, which an agent may have had before.
+    pub(crate) repeat: Option<u64>,
+}
+
+impl Contents {
+    /// With no letters, and the cursor before them, so that they are read from the channel again.
+    pub(crate) fn rewound(self) -> Self {
+        let first = self.letters.front();
+        let (cursor, repeat) = (
+            first.map_or(self.cursor, |it| it.id - 1),
+            first.filter(|it| it.is_repeat).map(|it| it.id),
+        );
+        Self { channel: self.channel, cursor, letters: VecDeque::new(), repeat }
+    }
 }
 
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -52,6 +67,8 @@ pub(crate) struct Mailbox {
     pub(crate) channel: Channel,
     pub(super) file: Arc<StateFile<Contents>>,
     pub(crate) state: watch::Sender<State>,
+    /// Held while the parts of one text are posted, so that no other comes between them.
+    pub(crate) posting: tokio::sync::Mutex<()>,
     /// Takes the channel and the id of each letter as it is handed over.
     taken: broadcast::Sender<(u64, u64)>,
 }
@@ -62,8 +79,8 @@ pub(crate) struct State {
     pub(crate) waiters: usize,
     /// Whether nothing may be handed over, as while its instance moves.
     pub(crate) is_held: bool,
-    /// Whether an agent fetches its messages by itself.
-    pub(crate) is_polled: bool,
+    /// Cancelled when the agent that last called for its messages goes.
+    pub(crate) poller: Option<CancellationToken>,
     /// The text of the last letter, if no reply has followed it.
     pub(crate) unanswered: Option<String>,
     pub(crate) last_request: Option<String>,
@@ -84,6 +101,11 @@ impl State {
         self.loan.is_some()
     }
 
+    /// Whether an agent fetches its messages by itself.
+    pub(crate) fn is_polled(&self) -> bool {
+        self.poller.as_ref().is_some_and(|gone| !gone.is_cancelled())
+    }
+
     pub(crate) fn has_correction(&self) -> bool {
         self.correction.is_some()
     }
@@ -98,6 +120,7 @@ impl Mailbox {
             channel: file.read(|it| it.channel.clone()),
             file,
             state: Default::default(),
+            posting: Default::default(),
             taken: taken.clone(),
         })
     }
@@ -129,7 +152,8 @@ impl Mailbox {
             for (id, letter) in messages {
                 if id > contents.cursor && contents.letters.len() < MAX_LETTERS {
                     contents.cursor = id;
-                    contents.letters.extend(letter);
+                    let is_repeat = contents.repeat == Some(id);
+                    contents.letters.extend(letter.map(|letter| Letter { is_repeat, ..letter }));
                 }
             }
         });

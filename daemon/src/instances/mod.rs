@@ -247,19 +247,11 @@ impl Instances {
         Ok(())
     }
 
-    /// Lets it answer the message in hand, if `is_patient`, and then ends its agent until it is thawed.
-    pub(crate) async fn freeze(
-        self: &Arc<Self>,
-        instance: &Instance,
-        is_patient: bool,
-    ) -> Result<()> {
+    /// Lets it answer the message in hand, and then ends its agent until it is thawed.
+    pub(crate) async fn freeze(self: &Arc<Self>, instance: &Instance) -> Result<()> {
         if let Some(mailbox) = self.inbox.get(instance.channels.tars) {
             mailbox.state.send_modify(|state| state.is_held = true);
-            let _ = tokio::time::timeout(
-                FREEZE_PATIENCE,
-                mailbox.until(|it| !is_patient || !it.is_lent()),
-            )
-            .await;
+            let _ = tokio::time::timeout(FREEZE_PATIENCE, mailbox.until(|it| !it.is_lent())).await;
         }
         self.set_frozen(instance.number, true).await
     }
@@ -302,6 +294,12 @@ impl Instances {
             keepers.entry(instance.number).or_insert_with(keep);
         }
         self.changes.send_replace(());
+    }
+
+    pub(crate) async fn tell(&self, instance: &Instance, text: &str) {
+        if let Ok(venue) = self.venue() {
+            venue.tell(instance, text).await;
+        }
     }
 
     fn venue(&self) -> Result<Arc<dyn Venue>> {

@@ -121,6 +121,9 @@ async fn handle(
                 Request::Orchestra(_) => anyhow!(
                     "orchestration is off; set orchestra.enabled to true, and run `agentwire daemon restart`"
                 ),
+                Request::Fleet(_) => anyhow!(
+                    "there is no fleet; set fleet.repository, and run `agentwire daemon restart`"
+                ),
                 _ => unknown_request(),
             })
         }

@@ -222,6 +222,11 @@ async fn last_line(stream: Option<ChildStderr>) -> String {
     // Node ends a crash with its version, well after the cause.
     let cause =
         text.lines().rfind(|line| line.contains("Error:")).filter(|_| text.contains("\nNode.js v"));
+    // git begins with the cause, and ends with general advice.
+    let cause = cause.or(text
+        .lines()
+        .find(|line| !line.trim().is_empty())
+        .filter(|_| text.contains("fatal: ") || text.contains("failed to push")));
     excerpt(cause.or(text.trim().lines().last()).unwrap_or_default()).replace(char::is_control, " ")
 }
 

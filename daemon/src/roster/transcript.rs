@@ -20,7 +20,7 @@ impl Transcript {
         Self { path, lengths: (length, length) }
     }
 
-    pub(super) fn shows_interruption(&mut self) -> bool {
+    pub(crate) fn shows_interruption(&mut self) -> bool {
         let length = self.path.metadata().map_or(0, |file| file.len());
         if length <= std::mem::replace(&mut self.lengths.1, length) {
             return false;

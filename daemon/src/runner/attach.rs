@@ -3,6 +3,7 @@
 //! They are sent the changes to its screen, not its raw output, so an agent can't drive their
 //! terminal, and a slow one only skips frames.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use agentwire_protocol::control::TerminalSize;
@@ -33,11 +34,20 @@ impl Runner {
             ),
         })?;
         session.resize(size)?;
+        let _visit = Visit(session.clone());
         tokio::select! {
             failure = session.show(replies) => failure,
             failure = session.take_input(replies) => failure,
             Err(why) = session.until(|_| false) => Ok(why.to_string()),
         }
+    }
+}
+
+struct Visit(Arc<Session>);
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        tokio::spawn(self.0.clone().notice_interruption());
     }
 }
 

@@ -14,7 +14,7 @@ use super::launch::{self, Brief};
 use crate::caller::Caller;
 use crate::notices::{Kind, Notice};
 use crate::process::{Terminal, Usage};
-use crate::roster::Pending;
+use crate::roster::{Pending, Transcript};
 use crate::spelling::excerpt;
 use crate::subsystem::Common;
 
@@ -24,6 +24,7 @@ const SIZE: (u16, u16) = (30, 100);
 const START_PATIENCE: Duration = Duration::from_secs(15);
 const TOOLS_PATIENCE: Duration = Duration::from_secs(10);
 const TOOLS_SETTLING: Duration = Duration::from_millis(500);
+const TRANSCRIPT_LAG: Duration = Duration::from_secs(2);
 const SUBMIT_PATIENCE: Duration = Duration::from_secs(20);
 /// The pause after each read. It holds a flooding agent to about 1 MB a second.
 const READ_INTERVAL: Duration = Duration::from_millis(2);
@@ -37,6 +38,7 @@ pub(crate) struct Session {
     pub(crate) usage: Mutex<Usage>,
     pub(crate) progress: watch::Sender<Progress>,
     pub(super) terminal: Terminal,
+    transcript: Mutex<Option<Transcript>>,
     /// For whoever attaches.
     pub(super) screen: watch::Sender<vt100::Parser>,
 }
@@ -99,8 +101,15 @@ impl Running {
             watch::Sender::new(vt100::Parser::new(SIZE.0.try_into()?, SIZE.1.try_into()?, 0));
         let progress = Progress { lacks_tools: !brief.tools.is_empty(), ..Progress::default() };
         let (usage, progress) = (Mutex::default(), watch::Sender::new(progress));
-        let session =
-            Arc::new(Session { names: brief.names, agent, usage, progress, terminal, screen });
+        let session = Arc::new(Session {
+            names: brief.names,
+            agent,
+            usage,
+            progress,
+            terminal,
+            transcript: Mutex::default(),
+            screen,
+        });
         let _tending = AbortOnDropHandle::new(tokio::spawn(session.clone().tend(common.clone())));
         Ok(Self { session, common: common.clone(), _tending })
     }
@@ -136,14 +145,7 @@ impl Session {
     /// Gives it a prompt as soon as it is idle, and returns once it has confirmed that.
     /// After an error, nothing more can safely be typed, and it must be started again.
     pub(crate) async fn submit(&self, sender: &str, text: &str) -> Result<()> {
-        let before = self.until(|it| matches!(it.phase, Phase::Idle(_))).await?;
-        if before.is_touched {
-            self.screen.closed().await;
-            if !self.progress.borrow().is_touched {
-                return Box::pin(self.submit(sender, text)).await;
-            }
-            bail!(Touched);
-        }
+        let before = self.ready().await?;
         let confirm = async {
             self.terminal.write(paste(sender, text).as_bytes()).await?;
             self.until(|it| it.prompts > before.prompts).await
@@ -152,6 +154,31 @@ impl Session {
         confirmed
             .unwrap_or_else(|_| bail!("it did not take its prompt within {SUBMIT_PATIENCE:?}"))
             .map(drop)
+    }
+
+    /// Waits until it is idle, with nothing in its input.
+    pub(crate) async fn ready(&self) -> Result<Progress> {
+        loop {
+            let progress = self.until(|it| matches!(it.phase, Phase::Idle(_))).await?;
+            if !progress.is_touched {
+                return Ok(progress);
+            }
+            tokio::select! {
+                biased;
+                sent = self.until(|it| !it.is_touched) => drop(sent?),
+                () = self.screen.closed() => bail!(Touched),
+            }
+        }
+    }
+
+    /// No hook tells of an interrupted turn, which would otherwise seem to go on for ever.
+    pub(super) async fn notice_interruption(self: Arc<Self>) {
+        tokio::time::sleep(TRANSCRIPT_LAG).await;
+        let is_interrupted =
+            self.transcript.lock().as_mut().is_some_and(Transcript::shows_interruption);
+        if is_interrupted && self.screen.is_closed() && !matches!(self.phase(), Phase::Idle(_)) {
+            self.enter(Phase::Broken("it was interrupted and left".into()));
+        }
     }
 
     /// It is an error if the agent breaks first.
@@ -182,6 +209,7 @@ impl Session {
             let _ = tokio::time::timeout(TOOLS_PATIENCE, self.until(|it| !it.lacks_tools)).await;
             tokio::time::sleep(TOOLS_SETTLING).await;
         }
+        *self.transcript.lock() = hook.transcript_path.clone().map(Transcript::from_now);
         let conversation = hook.session_id.clone().zip(hook.transcript_path.clone());
         // The id becomes an argument.
         let conversation = conversation.filter(|(id, _)| id.parse::<uuid::Uuid>().is_ok());

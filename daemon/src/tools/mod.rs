@@ -19,6 +19,9 @@ pub(crate) use server::{Server, missed_answer};
 use crate::caller::{Access, Caller};
 use crate::{schema, spelling};
 
+#[derive(serde::Deserialize, JsonSchema)]
+pub(crate) struct NoArguments {}
+
 type Handler = dyn Fn(Arc<Caller>, Value) -> BoxFuture<'static, Result<Value>> + Send + Sync;
 
 /// A tool gives a JSON object, or a text. An error, `"success": false` or an `error` object is a failure.

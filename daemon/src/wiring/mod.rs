@@ -18,6 +18,7 @@ use self::startup::{Claim, Starter};
 use crate::attention::Attention;
 use crate::config::Config;
 use crate::discord;
+use crate::fleet::Fleet;
 use crate::listeners::{Daemon, Socket, http};
 use crate::orchestra::Orchestra;
 use crate::process::Children;
@@ -83,8 +84,9 @@ async fn serve(home: &Home, lock: DaemonLock, starter: &mut Starter) -> Result<S
     let mut subsystems: Vec<Arc<dyn Subsystem>> =
         vec![Voice::new(&common), Arc::new(Attention(common.clone())), Remotes::new(&common)];
     subsystems.extend(Orchestra::if_enabled(&common));
-    let (discord, _instances) = discord::open(&common);
+    let (discord, instances) = discord::open(&common);
     subsystems.push(discord);
+    subsystems.extend(Fleet::if_enabled(&common, instances));
     let daemon = Arc::new(Daemon::new(subsystems, common));
 
     let mut socket = Socket::open(home, lock)?;

@@ -5,11 +5,13 @@
 
 mod attention;
 mod discord;
+mod fleet;
 mod orchestra;
 mod remote;
 
 pub use attention::*;
 pub use discord::*;
+pub use fleet::*;
 pub use orchestra::*;
 pub use remote::*;
 use serde::{Deserialize, Serialize};
@@ -69,6 +71,7 @@ pub enum Request {
         away: bool,
     },
     Instance(InstanceRequest),
+    Fleet(FleetRequest),
     /// Sends an agent's screen as data, and takes keys as data and [`TerminalSize`]s as messages.
     Attach {
         name: String,

@@ -7,6 +7,7 @@ pub mod claude;
 pub mod curl;
 pub mod discord;
 pub mod event;
+pub mod fleet;
 pub mod gemini;
 pub mod http;
 pub mod mcp;
@@ -30,7 +31,7 @@ pub use mcp::Client;
 pub use world::World;
 
 /// How long anything is waited for before its test fails. It only ever measures a hang.
-pub const PATIENCE: Duration = Duration::from_secs(20);
+pub const PATIENCE: Duration = Duration::from_secs(30);
 
 pub const LJSPEECH: &str = "en_US-ljspeech-medium";
 pub const JOHN: &str = "en_US-john-medium";

@@ -10,10 +10,10 @@ use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
-use self::report::{Narrator, text};
+use self::report::Narrator;
 use super::Format;
 use crate::client::{self, Call, Part};
-use crate::terminal::{self, out};
+use crate::terminal::{self, out, text};
 
 #[derive(Subcommand)]
 pub(crate) enum Verb {
@@ -105,7 +105,7 @@ impl Verb {
                 format.print(&ask(OrchestraRequest::Status { id })?, report::status)
             }
             Self::Roles(format) => format.print(&ask(OrchestraRequest::Roles)?, |roles| {
-                report::warn(roles);
+                terminal::warn_of(roles);
                 let all = ["predefined_roles", "custom_roles"]
                     .into_iter()
                     .filter_map(|key| roles[key].as_array())
@@ -135,7 +135,7 @@ impl Verb {
 impl Following {
     fn run(self, home: &Home, started: &Value) -> Result<ExitCode> {
         let (id, after) = (text(&started["session_id"]), started["after"].as_u64().unwrap_or(0));
-        report::warn(started);
+        terminal::warn_of(started);
         if self.detach {
             return self.format.print(started, |_| out!("{id}")).map(|()| ExitCode::SUCCESS);
         }

@@ -6,19 +6,7 @@ use agentwire_protocol::control::RunEvent;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::terminal::{self, out};
-
-pub(super) fn text(value: &Value) -> String {
-    value.as_str().unwrap_or_default().into()
-}
-
-pub(super) fn warn(result: &Value) {
-    result["warnings"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .for_each(|warning| terminal::warn(&text(warning)));
-}
+use crate::terminal::{self, out, text};
 
 fn agents(status: &Value) -> impl Iterator<Item = &Value> {
     std::iter::once(&status["orchestrator"])

@@ -99,7 +99,7 @@ async fn wait_for_message(
         mailbox.channel.name
     );
     mailbox.settle(&caller.agent);
-    mailbox.state.send_modify(|state| state.is_polled = true);
+    mailbox.state.send_modify(|state| state.poller = Some(caller.gone.clone()));
     let enter = |activity| {
         discord.common.roster.update(&caller.agent, |agent| is_own.then(|| agent.enter(activity)))
     };
@@ -140,7 +140,18 @@ async fn send_reply(discord: Arc<Discord>, caller: Arc<Caller>, reply: Reply) ->
         let mailbox = match seat {
             Seat::Own(_) => bail!("an instance can't correct itself"),
             Seat::Watching(_) => discord.mailbox(&seat, ChannelType::Tars).await?,
-            _ if discord.instances.all().is_empty() => discord.main_mailbox().await?,
+            _ if discord.instances.all().is_empty() => {
+                let mut polled = discord.instances.inbox.all();
+                polled.retain(|it| {
+                    it.state.borrow().is_polled() && Some(it.channel.id) != discord.account.romilly
+                });
+                ensure!(
+                    polled.len() == 1,
+                    "{} agents are in the loop of wait_for_message, so it is unclear whom to correct; use an instance",
+                    polled.len()
+                );
+                polled.remove(0)
+            }
             _ => {
                 discord
                     .mailbox(

@@ -5,20 +5,15 @@ use std::sync::Arc;
 use agentwire_protocol::control::{Invitation, RemoteRequest, RemoteRow};
 use anyhow::{Context, Result, ensure};
 use chrono::SecondsFormat;
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Hub;
 use super::session::Session;
 use crate::remote::wire;
 use crate::subsystem::Replies;
-use crate::tools::Tool;
+use crate::tools::{NoArguments, Tool};
 
 const MAX_WARNINGS: usize = 20;
-
-#[derive(Deserialize, JsonSchema)]
-struct NoArguments {}
 
 impl Hub {
     pub(in crate::remote) fn list_agents(self: &Arc<Self>) -> Tool {

@@ -62,9 +62,8 @@ async fn handle(
     let fault = state.faults.pop_front();
     let outcome = match fault {
         _ if state.is_offline => Err((503, 0, "Unavailable")),
-        _ if authorization != format!("Bot {TOKEN}") && !route.contains("interactions") => {
-            Err((401, 0, "401: Unauthorized"))
-        }
+        _ if route.contains("interactions") => state.answer(&route, &query, body),
+        _ if authorization != format!("Bot {TOKEN}") => Err((401, 0, "401: Unauthorized")),
         _ if !agent.starts_with("DiscordBot (") => Err((403, 0, "Bad User-Agent")),
         Some(Fault::RateLimit) => {
             state.limited.insert(route, Instant::now() + RETRY_AFTER);

@@ -1,0 +1,62 @@
+//! 50 devices that beat on one repository, on a shortened interval.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use agentwire_harness::World;
+use agentwire_harness::fleet::origin;
+
+use crate::report;
+
+const DEVICES: usize = 50;
+const INTERVAL_SECONDS: u64 = 10;
+const SPAN: Duration = Duration::from_secs(90);
+
+pub(crate) fn run() {
+    let origin = origin();
+    let start = |number| {
+        let world = World::default();
+        world.provide("git");
+        let repository = origin.path("fleet.git");
+        world.configure(&format!("fleet: {{repository: {repository:?}, device: d{number}, heartbeat_interval: {INTERVAL_SECONDS}}}"));
+        world.start();
+        world.run(&["device", "register"]);
+        world
+    };
+    let devices = Vec::from_iter((0..DEVICES).map(start));
+    let (began, mut latest, mut lost, mut stale, mut longest) =
+        (Instant::now(), HashMap::<String, (String, Instant)>::new(), 0, 0, Duration::ZERO);
+    while began.elapsed() < SPAN {
+        let listing = devices[0].json(&["device", "list"]);
+        let listed = listing["devices"].as_array().unwrap();
+        lost += DEVICES - listed.len();
+        for device in listed {
+            let seen = device["last_seen"].as_str().unwrap().to_owned();
+            let (before, since) = latest
+                .entry(device["hostname"].to_string())
+                .or_insert((seen.clone(), Instant::now()));
+            (lost, stale, longest) = (
+                lost + usize::from(seen < *before),
+                stale + usize::from(device["status"] == "stale"),
+                longest.max(since.elapsed()),
+            );
+            if seen != *before {
+                (*before, *since) = (seen, Instant::now());
+            }
+        }
+        std::thread::sleep(Duration::from_millis(500));
+    }
+    report::alone(
+        "50 devices beating every 10 s: updates that were undone",
+        lost as f64,
+        "lost",
+        0.0,
+    );
+    report::alone("Devices falsely listed as stale", stale as f64, "stale", 0.0);
+    report::alone(
+        "Longest gap between one's heartbeats",
+        longest.as_secs_f64(),
+        "s",
+        5.0 * INTERVAL_SECONDS as f64,
+    );
+}
