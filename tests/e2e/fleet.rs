@@ -90,6 +90,8 @@ fn what_others_wrote_is_kept_and_reported_and_never_run() {
     world.run(&["device", "remove", "windows"]);
     assert!(!world.path("ran").exists() && origin.registry()["devices"][1].is_null());
 
+    world.write("daemon.yaml", "fleet: {device: renamed}");
+    assert_has!(world.run(&["daemon", "restart"]), "this device stays a");
     origin.push_registry("{\"instances\": [");
     assert_has!(world.refuse(&["device", "register"]), "doesn't parse");
     assert_eq!(

@@ -124,7 +124,7 @@ impl Venue for Discord {
         Ok(names.filter_map(|name| name.strip_prefix("INSTANCE #")?.parse().ok()).collect())
     }
 
-    async fn open(&self, number: u32) -> Result<Channels> {
+    async fn open(&self, number: u32, stands_apart: bool) -> Result<Channels> {
         let names = ["tars", "romilly"].map(|kind| format!("{number}-{kind}"));
         let (mut ids, mut category) = (Vec::new(), None);
         if self.account.guild.is_some() {
@@ -144,7 +144,7 @@ impl Venue for Discord {
             // With WIRED's two channels, the first instance has those, and others have threads in them.
             for (name, configured) in names.iter().zip([self.account.tars, self.account.romilly]) {
                 let mailbox = match configured {
-                    Some(id) if number == 1 => self.read_from_now(id).await?,
+                    Some(id) if number == 1 && !stands_apart => self.read_from_now(id).await?,
                     parent => self.make_thread(parent.unwrap_or(main), name).await?,
                 };
                 ensure!(

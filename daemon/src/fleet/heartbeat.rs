@@ -107,7 +107,7 @@ impl Fleet {
     }
 
     /// One that the registry has never heard of, as after it was wiped, is put back.
-    fn still_has(&self, registry: &Registry, instance: &Instance) -> bool {
+    pub(super) fn still_has(&self, registry: &Registry, instance: &Instance) -> bool {
         match registry.owner(instance.number) {
             Some(owner) => is_on(owner, &self.device),
             None => registry

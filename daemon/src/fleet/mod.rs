@@ -60,10 +60,16 @@ impl Fleet {
         let repository = Repository::new(common, named(settings.repository.as_deref())?);
         let (moves, (busy, reserved, urge, clocks, fault)) =
             (StateFile::open(common.home.state().join("fleet.json"), 1), Default::default());
+        // Under a new name, this device would take its own instances for another's.
+        let has_members = instances.iter().flat_map(|it| it.all()).any(|it| !it.is_local);
+        let device = moves.change_soon(|it: &mut Moves| {
+            it.device.take_if(|_| !has_members);
+            it.device.get_or_insert_with(|| settings.device_name()).clone()
+        });
         let fleet = Arc::new_cyclic(|this| Self {
             this: this.clone(),
             common: common.clone(),
-            device: settings.device_name(),
+            device,
             instances,
             repository,
             moves,
@@ -97,6 +103,29 @@ impl Fleet {
 
     fn interval(&self) -> Duration {
         Duration::from_secs_f64(self.common.config.current().settings.fleet.heartbeat_interval)
+    }
+
+    fn own_warnings(&self) -> Vec<String> {
+        let is_renamed = self.device != self.common.config.initial.fleet.device_name();
+        let renamed = is_renamed.then(|| {
+            format!(
+                "this device stays {} while it has instances; stop them and restart to rename it",
+                self.device
+            )
+        });
+        let stranded = self
+            .members()
+            .into_iter()
+            .filter(|it| it.is_frozen && self.move_of(it.number).is_none());
+        stranded
+            .map(|it| {
+                format!(
+                    "instance {} is frozen, with no record of its move; mend state/fleet.json",
+                    it.number
+                )
+            })
+            .chain(renamed)
+            .collect()
     }
 
     fn skew_warnings(&self) -> Vec<String> {
@@ -163,7 +192,7 @@ impl Subsystem for Fleet {
 
     async fn status(&self) -> Value {
         let fault = self.fault.lock().clone();
-        json!({"device": self.device, "warnings": Vec::from_iter(fault.into_iter().chain(self.skew_warnings()))})
+        json!({"device": self.device, "warnings": Vec::from_iter(fault.into_iter().chain(self.own_warnings()).chain(self.skew_warnings()))})
     }
 
     async fn checks(&self, _: &Caller) -> Vec<Check> {

@@ -30,6 +30,8 @@ const COPY_SECONDS: i64 = 3 * 3600;
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Moves {
     pub(super) moves: BTreeMap<u32, Move>,
+    /// The name that the instances here are registered under.
+    pub(super) device: Option<String>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -85,6 +87,10 @@ impl Fleet {
 
     pub(super) fn move_of(&self, number: u32) -> Option<Move> {
         self.moves.read(|it| it.moves.get(&number).cloned())
+    }
+
+    fn is_committing(&self, number: u32) -> bool {
+        self.move_of(number).is_some_and(|it| it.stage == Stage::Committing)
     }
 
     /// A fresh conversation with the same goals, in the same place under another home.
@@ -175,7 +181,7 @@ impl Fleet {
             self.commit(&parcel.instance, target, Value::Null).await
         };
         if let Err(error) = copy.await {
-            if self.move_of(number).is_some_and(|it| it.stage == Stage::Committing) {
+            if self.is_committing(number) {
                 return Err(error.context("it is unsure who has it, so neither answers until the registry says; its messages wait"));
             }
             self.stay(number).await?;
@@ -214,17 +220,14 @@ impl Fleet {
         );
         parcel.instance.workplace.directory =
             directory.unwrap_or(parcel.instance.workplace.directory);
-        let ticket = parcel.ticket.clone();
         self.receive(parcel, Some(caller)).await?;
         let claimed = self.repository.update(|registry| {
             let owner = host_of(registry.owner(number).context("that instance has ended")?);
             registry.put(&owner, number, json!({"claimed_by": claim, "last_heartbeat": registry.owner(number).map(|it| &it["last_heartbeat"])}));
             Ok(())
         });
-        if let Err(error) = claimed.await {
-            return self.abandon(number, &ticket).await.and(Err(error));
-        }
-        Ok(number)
+        // The copy stays even after an error, as the claim may have been pushed.
+        claimed.await.map(|_| number)
     }
 
     /// Takes a move as far as `registry` allows. That must be what this device has just pushed, if
@@ -261,8 +264,13 @@ impl Fleet {
                 instances.freeze(&instance).await?;
                 let cursors =
                     Vec::from_iter(self.mailboxes(&instance)?.into_iter().map(Contents::rewound));
-                self.commit(&instance, &host_of(claim), json!(cursors)).await?;
-                self.let_go(number).await
+                match self.commit(&instance, &host_of(claim), json!(cursors)).await {
+                    Err(error) if !self.is_committing(number) => {
+                        self.stay(number).await.and(Err(error))
+                    }
+                    Err(error) => Err(error),
+                    Ok(()) => self.let_go(number).await,
+                }
             }
             Stage::Offered if is_ours && age < OFFER_SECONDS => Ok(()),
             Stage::Offered | Stage::Leaving => self.stay(number).await,
@@ -298,8 +306,8 @@ impl Fleet {
                 return Ok(());
             }
             ensure!(
-                registry.owner(number).is_none_or(|it| is_on(it, &self.device)),
-                "the registry gives it to another device"
+                self.still_has(registry, instance),
+                "the registry has ended it, or given it to another device"
             );
             ensure!(
                 chrono::Utc::now().timestamp() - current.began < OFFER_SECONDS,

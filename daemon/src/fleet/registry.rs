@@ -30,6 +30,7 @@ impl Registry {
                 "registry/instances.json is left alone, since it doesn't parse ({why}); mend it on the branch `registry`"
             )
         };
+        ensure!(!text.contains(char::REPLACEMENT_CHARACTER), fault(&"it is not UTF-8"));
         let text = text.trim_start_matches('\u{feff}').trim();
         let mut root: Value = if text.is_empty() {
             json!({})
@@ -141,9 +142,10 @@ pub(super) fn number_of(entry: &Value) -> Option<u32> {
 
 /// In seconds. It is negative for a time that has not come.
 pub(super) fn age_of(time: &Value) -> Option<f64> {
-    Some(
-        (Utc::now() - DateTime::parse_from_rfc3339(time.as_str()?).ok()?.to_utc()).as_seconds_f64(),
-    )
+    let time = time.as_str()?;
+    let time = DateTime::parse_from_rfc3339(time)
+        .or_else(|_| DateTime::parse_from_rfc3339(&format!("{time}Z")));
+    Some((Utc::now() - time.ok()?.to_utc()).as_seconds_f64())
 }
 
 /// What the entry of a running instance says of it.

@@ -125,7 +125,7 @@ impl Fleet {
 
     /// Gives what could not be tidied.
     pub(super) async fn stop_here(&self, number: u32) -> Result<Vec<String>> {
-        let instances = self.instances()?;
+        let (instances, _busy) = (self.instances()?, self.occupy(number)?);
         match instances.get(number).filter(|it| !it.is_local) {
             Some(instance) => instances.stop(&instance).await,
             None => {
@@ -202,7 +202,9 @@ impl Fleet {
 
     async fn kill(&self, id: &str) -> Result<Value> {
         let registry = self.repository.read().await?;
-        let entry = registry.living().find(|it| it["id"] == id || id.parse().ok() == number_of(it));
+        let entry = registry.living().find(|it| {
+            it["id"] == id || id.parse().is_ok_and(|number| number_of(it) == Some(number))
+        });
         let found = entry.and_then(|it| Some((host_of(it), number_of(it)?)));
         let (device, number) = found.with_context(|| {
             format!("no instance {:?} is running; see `agentwire instance list --all`", excerpt(id))
@@ -215,9 +217,13 @@ impl Fleet {
                     .context("it may still be running")?,
             )?,
         };
-        warnings.extend(
-            self.mark_terminated(&device, number).await.err().map(|error| format!("{error:#}")),
-        );
+        match self.change(|registry| registry.terminate(&device, number)).await {
+            Ok((registry, ())) => ensure!(
+                warnings.is_empty() || registry.owner(number).is_none(),
+                "it has just moved to another device; try again"
+            ),
+            Err(error) => warnings.push(format!("{error:#}")),
+        }
         let mut result =
             json!({"success": true, "status": "terminated", "id": id_of(&device, number)});
         add_warnings(&mut result, warnings);
@@ -283,7 +289,7 @@ impl Fleet {
         })?;
         ensure!(
             !device["ssh_user"].is_null(),
-            "{name} has no SSH; move it by hand, with `target_host` and `target_path`"
+            "{name} has no SSH; move it by hand, with `--manual PATH`, or `target_host` and `target_path`"
         );
         Ok(name)
     }

@@ -70,8 +70,9 @@ pub(crate) trait Venue: Send + Sync {
     /// The numbers that have channels already, whoever made them.
     async fn numbers_in_use(&self) -> Result<Vec<u32>>;
 
-    /// Finds or makes the channels, and opens their mailboxes.
-    async fn open(&self, number: u32) -> Result<Channels>;
+    /// Finds or makes the channels, and opens their mailboxes. Configured channels are not for one that
+    /// `stands_apart` from its fleet, in which another device may be reading them.
+    async fn open(&self, number: u32, stands_apart: bool) -> Result<Channels>;
 
     async fn retire(&self, instance: &Instance) -> Result<()>;
 
@@ -191,7 +192,7 @@ impl Instances {
                 number,
                 workplace,
                 goals,
-                channels: venue.open(number).await?,
+                channels: venue.open(number, is_local && self.registrar().is_some()).await?,
                 started_at,
                 is_local,
                 ..Instance::default()
@@ -222,6 +223,10 @@ impl Instances {
 
     /// Ends it for good. Gives what could not be tidied.
     pub(crate) async fn stop(&self, instance: &Instance) -> Result<Vec<String>> {
+        ensure!(
+            !instance.is_frozen,
+            "it is being moved, and another device may have its channels; try again once that has settled"
+        );
         self.forget(instance).await?;
         let mut outcomes = vec![
             self.venue()?.retire(instance).await.context("its channels were left as they are"),

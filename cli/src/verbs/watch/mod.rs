@@ -43,7 +43,7 @@ pub(super) fn run(home: &Home, quit_on_jump: bool) -> Result<()> {
     std::thread::spawn(move || follow(&own_home, &boards));
     std::thread::spawn(move || {
         while event::read().is_ok_and(|event| sender.send(Event::Terminal(event)).is_ok()) {}
-        sender.send(Event::TerminalClosed)
+        let _ = sender.send(Event::TerminalClosed);
     });
     let mut screen = Screen {
         board: Err(String::new()),
