@@ -1,13 +1,6 @@
 //! `agentwired`: everything in AgentWire that has state.
 //!
-//! Imports point one way, from the top of this list to the bottom:
-//!
-//! 1. `wiring`, `listeners` and `embed`;
-//! 2. the subsystems, `voice`, `attention` and `remote`, which never use each other;
-//! 3. `subsystem`, `tools`, `notices` and `roster`, which they share;
-//! 4. `caller`;
-//! 5. `tmux`, `process`, `config` and `storage`, and the helpers `backoff`, `schema`,
-//!    `spelling`, `token` and `web`.
+//! `docs/architecture.md` maps its modules, and a test holds their imports to one direction.
 
 mod attention;
 mod backoff;
@@ -17,6 +10,8 @@ pub mod config;
 mod discord;
 pub mod embed;
 mod fleet;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod git;
 mod instances;
 mod listeners;

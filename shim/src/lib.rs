@@ -6,6 +6,8 @@
 //! One thread waits on stdin, the socket and the parent process together. Nothing is handed
 //! between threads on the way, and an idle shim with a daemon never wakes.
 
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod lifetime;
 mod lines;
 mod link;

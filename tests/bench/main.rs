@@ -4,9 +4,11 @@ mod fleet;
 mod hub;
 mod hush;
 mod orchestra;
+mod peers;
 mod piper;
 mod relay;
 mod report;
+mod soak;
 
 fn main() {
     let benchmarks: &[(&str, fn())] = &[
@@ -16,6 +18,8 @@ fn main() {
         ("hub", hub::run),
         ("orchestra", orchestra::run),
         ("fleet", fleet::run),
+        ("soak", soak::run),
+        ("peers", peers::run),
     ];
     let chosen: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
     for (name, run) in benchmarks {

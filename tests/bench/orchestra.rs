@@ -1,16 +1,13 @@
 //! What 50 stand-in agents cost the daemon, with one of them flooding its terminal.
 
-use std::time::Instant;
-
 use agentwire_harness::World;
 use agentwire_harness::process::figure;
 use serde_json::json;
 
-use crate::report::{self, Rounds, median, milliseconds};
+use crate::report::{self, Rounds, speak_time};
 
 const AGENTS: usize = 50;
 const ROUNDS: usize = 15;
-const CALLS: usize = 1000;
 
 pub(crate) fn run() {
     let worlds = [(); 2]
@@ -30,12 +27,7 @@ pub(crate) fn run() {
 
     let (mut clients, mut rounds) = (worlds.each_ref().map(World::agent), Rounds::default());
     for side in (0..2 * ROUNDS).map(|turn| turn % 2) {
-        let round_trip = |_| {
-            let began = Instant::now();
-            clients[side].speak("The build is finished.");
-            milliseconds(began.elapsed()) * 1e3
-        };
-        rounds.0[side].push(median(&Vec::from_iter((0..CALLS).map(round_trip))));
+        rounds.0[side].push(speak_time(&mut clients[side..=side]));
     }
     report::alone("The daemon's memory for each of 50 agents", each, "KiB", 1024.0);
     rounds.report("`speak` among them, beside an idle daemon", "µs", 2.0);

@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use agentwire_harness::process::figure;
+use agentwire_harness::process::{children, figure};
 use agentwire_harness::pulse::{Pulse, RATE, Recorder};
 use agentwire_harness::{Client, World, binary, instant, peer};
 use serde_json::{Value, json};
@@ -204,9 +204,6 @@ fn area(samples: &[i16]) -> f64 {
 
 /// The PSS of a process and its descendants, in KiB.
 fn family_pss(pid: u32) -> f64 {
-    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
-    let children: String =
-        threads.flat_map(|it| std::fs::read_to_string(it.path().join("children"))).collect();
-    let children = children.split_whitespace().map(|child| family_pss(child.parse().unwrap()));
-    figure(&format!("/proc/{pid}/smaps_rollup"), "Pss:") + children.sum::<f64>()
+    figure(&format!("/proc/{pid}/smaps_rollup"), "Pss:")
+        + children(pid).into_iter().map(family_pss).sum::<f64>()
 }

@@ -20,6 +20,16 @@ pub(crate) fn alone(what: &str, figure: f64, unit: &str, target: f64) {
     println!("| {what} | {} {unit} | | | ≤ {target} | {met} |", rounded(figure));
 }
 
+/// The median microseconds of 1,000 calls of `speak`, made by each of `clients` in turn.
+pub(crate) fn speak_time(clients: &mut [agentwire_harness::Client]) -> f64 {
+    let round_trip = |number: usize| {
+        let began = std::time::Instant::now();
+        clients[number % clients.len()].speak("The build is finished.");
+        milliseconds(began.elapsed()) * 1e3
+    };
+    median(&Vec::from_iter((0..1000).map(round_trip)))
+}
+
 pub(crate) fn median(figures: &[f64]) -> f64 {
     let mut sorted = figures.to_vec();
     sorted.sort_by(f64::total_cmp);

@@ -14,6 +14,8 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use self::hub::Hub;
+#[cfg(fuzzing)]
+pub use self::hub::fuzz;
 use self::uplink::Uplink;
 use crate::caller::Caller;
 use crate::subsystem::{Common, Replies, Routes, Subsystem};

@@ -48,6 +48,8 @@ use self::speaker::Speaker;
 use self::troupe::Troupe;
 use self::unreported::Unreported;
 use self::utterance::Utterance;
+#[cfg(fuzzing)]
+pub use self::{audio::wav::fuzz as fuzz_wav, listenable::fuzz as fuzz_text};
 use crate::caller::Caller;
 use crate::config::Config;
 use crate::storage::StateFile;

@@ -11,7 +11,7 @@ use agentwire_protocol::{Home, VERSION};
 use anyhow::{Context, Result};
 use clap::Parser;
 use futures::StreamExt;
-use nix::libc::{SIGHUP, SIGINT, SIGTERM};
+use nix::libc::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook_tokio::Signals;
 
 use self::startup::{Claim, Starter};
@@ -77,7 +77,8 @@ fn run(options: &Options, starter: &mut Starter) -> Result<()> {
 }
 
 async fn serve(home: &Home, lock: DaemonLock, starter: &mut Starter) -> Result<Socket> {
-    let signals = Signals::new([SIGTERM, SIGINT, SIGHUP]).context("cannot listen for signals")?;
+    let signals =
+        Signals::new([SIGTERM, SIGINT, SIGHUP, SIGXFSZ]).context("cannot listen for signals")?;
     let children = Children::new(home);
     children.reap_orphans();
     let common = Common::new(home, Config::open(home)?, children);
@@ -106,6 +107,10 @@ async fn serve(home: &Home, lock: DaemonLock, starter: &mut Starter) -> Result<S
 /// The first signal lets the queue finish, and the second cuts it.
 async fn obey_signals(mut signals: Signals, shutdown: Shutdown) {
     while let Some(signal) = signals.next().await {
+        // Once this is caught, a write past `ulimit -f` fails as one to a full disk does.
+        if signal == SIGXFSZ {
+            continue;
+        }
         tracing::info!(signal, "signalled to stop");
         if shutdown.begun.is_cancelled() {
             shutdown.cut.cancel();

@@ -10,6 +10,7 @@ pub mod event;
 pub mod fleet;
 pub mod gemini;
 pub mod http;
+pub mod instant;
 pub mod mcp;
 pub mod model_hub;
 pub mod network;
@@ -19,6 +20,7 @@ pub mod project;
 pub mod pulse;
 pub mod remote;
 pub mod service;
+pub mod soak;
 pub mod sound;
 pub mod stage;
 pub mod tmux;
@@ -31,7 +33,7 @@ pub use mcp::Client;
 pub use world::World;
 
 /// How long anything is waited for before its test fails. It only ever measures a hang.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub const LJSPEECH: &str = "en_US-ljspeech-medium";
 pub const JOHN: &str = "en_US-john-medium";

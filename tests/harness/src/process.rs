@@ -85,3 +85,15 @@ pub fn figure(path: &str, key: &str) -> f64 {
     let value = text.lines().find_map(|line| line.strip_prefix(key)).unwrap();
     value.split_whitespace().next().unwrap().parse().unwrap()
 }
+
+/// How many descriptors, threads and children a process has.
+pub fn resources(pid: u32) -> [usize; 3] {
+    let entries = |folder| std::fs::read_dir(format!("/proc/{pid}/{folder}")).unwrap().count();
+    [entries("fd"), entries("task"), children(pid).len()]
+}
+
+pub fn children(pid: u32) -> Vec<u32> {
+    let tasks = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
+    let lists = tasks.filter_map(|it| std::fs::read_to_string(it.path().join("children")).ok());
+    String::from_iter(lists).split_whitespace().map(|it| it.parse().unwrap()).collect()
+}

@@ -159,6 +159,12 @@ impl World {
         process::wait_for_exit(pid);
     }
 
+    /// Sets one of the running daemon's resource limits, given as `prlimit` takes it.
+    pub fn limit_daemon(&self, limit: &str) {
+        let pid = self.daemon_pid().to_string();
+        succeed(self.command(program("prlimit")).args(["--pid", &pid, limit]));
+    }
+
     /// One field of every history entry, oldest first.
     pub fn history(&self, field: &str) -> Vec<String> {
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);

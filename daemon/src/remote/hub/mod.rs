@@ -181,3 +181,17 @@ impl Source for Hub {
         self.changes.subscribe()
     }
 }
+
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) {
+    let Ok(message @ Value::Object(_)) = serde_json::from_slice(bytes) else { return };
+    let _ = serde_json::from_value::<wire::Visit>(message["params"].clone());
+    let result = wire::outcome(message).unwrap_or_default();
+    let offer = Arc::new(offer::Offer::read(result["tools"].as_array().map_or(&[], Vec::as_slice)));
+    Catalogue::new(
+        &[("a".into(), offer.clone()), ("b".into(), offer)],
+        &Default::default(),
+        |_| false,
+    );
+    content::of(result);
+}

@@ -193,6 +193,13 @@ fn last<const N: usize>(bytes: &[u8]) -> [u8; N] {
     *bytes.last_chunk().expect("the caller gives at least this many")
 }
 
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) {
+    let mut decoder = Decoder::default();
+    let _ =
+        bytes.chunks(13).try_for_each(|piece| decoder.feed(piece).map(drop)).and(decoder.finish());
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

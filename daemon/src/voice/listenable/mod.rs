@@ -45,3 +45,11 @@ pub(crate) fn pieces(text: &str, max_characters: usize) -> Vec<&str> {
 pub(crate) fn clauses(sentence: &str) -> Vec<&str> {
     sentences::clauses(sentence)
 }
+
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let spoken = listenable(&crate::text::without_secrets(&text), &BTreeMap::new());
+    assert!(!spoken.contains(char::is_control));
+    assert!(pieces(&spoken, 20).iter().all(|piece| piece.chars().count() <= 20));
+}

@@ -1,0 +1,146 @@
+//! What programs and stored files rely on. Add to a fixture in `tests/fixtures`; never change one.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::LazyLock;
+
+use agentwire_harness::discord::Discord;
+use agentwire_harness::remote::Remote;
+use agentwire_harness::world::succeed;
+use agentwire_harness::{
+    PATIENCE, World, assert_generated, assert_has, eventually, fleet, program, repository,
+};
+use serde_json::{Value, json};
+
+static RELEASE: LazyLock<std::path::PathBuf> =
+    LazyLock::new(|| repository().join("tests/fixtures/0.1.0"));
+
+/// Every subsystem is on, with the files that release 0.1.0 stored.
+fn upgraded(discord: &Discord, origin: &World) -> World {
+    let world =
+        fleet::device("desk", discord, origin.path("fleet.git").to_str().unwrap(), json!({}));
+    world.write("daemon.yaml", "http: {listen: '127.0.0.1:0'}\norchestra: {enabled: true}");
+    succeed(world.command(program("cp")).arg("-R").args([
+        RELEASE.join("state"),
+        RELEASE.join("rooms.json"),
+        world.home.clone(),
+    ]));
+    world.start();
+    world
+}
+
+/// Each value's type, under its path.
+fn shape(value: &Value, path: &str) -> String {
+    match value {
+        Value::Object(fields) => {
+            fields.iter().map(|(key, value)| shape(value, &format!("{path}.{key}"))).collect()
+        }
+        Value::Array(items) => items
+            .first()
+            .map_or(format!("{path}: list\n"), |first| shape(first, &format!("{path}[]"))),
+        Value::String(_) => format!("{path}: text\n"),
+        Value::Number(_) => format!("{path}: number\n"),
+        Value::Bool(_) => format!("{path}: boolean\n"),
+        Value::Null => format!("{path}: null\n"),
+    }
+}
+
+#[test]
+fn what_the_first_release_stored_opens_whole() {
+    let (discord, origin) = (Discord::default(), fleet::origin());
+    let world = upgraded(&discord, &origin);
+    let _shop = world.agent_in("shop");
+    let board = world.json(&["status"]);
+    assert_eq!(
+        (&board["volume"], &board["muted_rooms"], &board["agents"][0]["voice"]),
+        (&json!(40), &json!(["blog"]), &json!("German"))
+    );
+    assert_eq!(Remote::register(&world, "the-token-of-box").next("registered")["agentId"], "box");
+    assert_eq!(world.status()["discord"]["away"], true);
+    assert_eq!(world.agent().call("wait_for_message", json!({}))["content"], "Kept.");
+    let instance = &world.json(&["instance", "list"])[0];
+    assert_eq!((&instance["number"], &instance["state"]), (&json!(7), &json!("frozen")));
+    assert_has!(world.run(&["orchestra", "logs", "sess_00000001"]), "The cart is mended.");
+    assert_eq!(world.json(&["orchestra", "status"])["agents"][0]["role"], "qa");
+    assert!(!world.read("logs/daemon.log").contains("ignoring"));
+}
+
+#[test]
+fn the_first_releases_shim_and_command_line_are_understood() {
+    let world = World::silent();
+    for (recording, last_words) in
+        [("shim", r#"\"room\":\"shop\""#), ("whoami", r#"{"done":{"room":"shop","pane":null}}"#)]
+    {
+        let mut socket = UnixStream::connect(world.home.join("daemon.sock")).unwrap();
+        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket.write_all(&fs::read(RELEASE.join("frames").join(recording)).unwrap()).unwrap();
+        let (mut answer, mut chunk) = (String::new(), [0; 4096]);
+        while !answer.contains(last_words) {
+            let count = socket.read(&mut chunk).unwrap();
+            assert!(count > 0, "{answer}");
+            answer += &String::from_utf8_lossy(&chunk[..count]);
+        }
+    }
+}
+
+#[test]
+fn tools_and_json_output_are_as_recorded() {
+    let (discord, origin) = (Discord::default(), fleet::origin());
+    let world = upgraded(&discord, &origin);
+    crate::discord::await_connection(&world);
+    let mut agent = world.agent_in("shop");
+    assert_generated(
+        "tests/fixtures/tools.json",
+        &format!("{:#}\n", agent.request("tools/list", json!({}))["result"]["tools"]),
+    );
+
+    world.run(&["back"]);
+    world.run(&["device", "register"]);
+    agent.speak("Hello.");
+    eventually("the other has gone", || world.json(&["status"])["agents"][1].is_null());
+    let commands = "daemon status, whoami, say Hello, history, status, volume, doctor, service status, remote add new, remote list, \
+        orchestra list, orchestra status, orchestra roles, discord setup, instance list, instance list --all, device list";
+    let shapes = commands.split(", ").map(|command| {
+        shape(&world.json(&Vec::from_iter(command.split(' '))), &format!("{command} "))
+    });
+    assert_generated("tests/fixtures/json.txt", &String::from_iter(shapes));
+}
+
+#[test]
+fn help_is_as_recorded_and_every_command_in_the_docs_is_in_it() {
+    let (world, mut pages, mut unread) =
+        (World::default(), String::new(), vec![Vec::<String>::new()]);
+    while let Some(verbs) = unread.pop() {
+        let page = succeed(world.agentwire(&[]).args(&verbs).arg("--help"));
+        let listed = page
+            .split("Commands:\n")
+            .skip(1)
+            .flat_map(|it| it.lines().take_while(|it| !it.is_empty()));
+        unread.extend(
+            listed
+                .filter_map(|it| it.split_whitespace().next())
+                .filter(|it| *it != "help")
+                .map(|it| [&verbs[..], &[it.into()]].concat()),
+        );
+        pages += &format!("{page}\n");
+    }
+    assert_generated("tests/fixtures/help.txt", &pages);
+
+    let docs = fs::read_dir(repository().join("docs"))
+        .unwrap()
+        .map(|it| it.unwrap().path())
+        .chain([repository().join("README.md")]);
+    let text = String::from_iter(docs.filter_map(|page| fs::read_to_string(page).ok()));
+    for command in text
+        .lines()
+        .filter(|it| it.starts_with("agentwire "))
+        .filter_map(|it| it.split(" #").next())
+    {
+        // With `--help` at its end, a command is parsed and not run.
+        succeed(world.command("/bin/sh").args([
+            "-c",
+            &format!("{:?} {} --help", agentwire_harness::binary("agentwire"), &command[10..]),
+        ]));
+    }
+}
