@@ -11,7 +11,7 @@ use crate::report::{Rounds, speak_time};
 pub(crate) fn run() {
     let memory = soak::run(500, 100_000, 1);
     Rounds([vec![memory.last / 1024.0], vec![memory.earlier / 1024.0]]).report(
-        "Memory after 100,000 calls, beside 12,500 earlier",
+        "Memory after 100,000 calls, beside 75,000",
         "MiB",
         1.1,
     );

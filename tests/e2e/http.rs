@@ -20,7 +20,7 @@ fn initialize() -> Value {
 }
 
 /// Gives the header that names the session.
-fn open_session(world: &World) -> String {
+pub(crate) fn open_session(world: &World) -> String {
     let opened = world.http("/mcp", &[&world.bearer()], &initialize());
     let session = format!("Mcp-Session-Id: {}", opened.header("mcp-session-id").unwrap());
     let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});

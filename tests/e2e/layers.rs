@@ -5,15 +5,17 @@ use std::path::{Path, PathBuf};
 
 use agentwire_harness::repository;
 
-/// From the top. A module may use those below it and, unless it is a subsystem, those beside it.
-const LAYERS: &[&str] = &[
-    "wiring listeners embed fuzz",
-    "voice attention remote orchestra discord fleet",
-    "subsystem tools notices instances roster runner",
-    "caller",
-    "tmux git process config storage backoff clock schema spelling text token web",
-];
-const SUBSYSTEMS: usize = 1;
+/// Each module's layer, by its name, from the top.
+fn layers() -> Vec<(String, String)> {
+    let page = fs::read_to_string(repository().join("docs/architecture.md")).unwrap();
+    let table = page.lines().skip_while(|it| !it.starts_with("| Layer |")).skip(2);
+    let rows = table.take_while(|it| !it.is_empty()).map(|it| Vec::from_iter(it.split('|')));
+    let modules = |cells: Vec<&str>| {
+        let names = cells[2].split('`').skip(1).step_by(2);
+        Vec::from_iter(names.map(|name| (name.to_owned(), cells[1].trim().to_owned())))
+    };
+    rows.flat_map(modules).collect()
+}
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
@@ -36,11 +38,10 @@ fn imports<'a>(source: &'a str, root: &'a str) -> impl Iterator<Item = &'a str> 
 
 #[test]
 fn the_daemons_imports_point_one_way() {
-    let layer = |name: &str| {
-        LAYERS
-            .iter()
-            .position(|it| it.split(' ').any(|it| it == name))
-            .unwrap_or_else(|| panic!("{name} has no layer"))
+    let layers = layers();
+    let place = |name: &str| {
+        let found = layers.iter().position(|(module, _)| module == name);
+        found.unwrap_or_else(|| panic!("docs/architecture.md gives {name} no layer"))
     };
     let root = repository().join("daemon/src");
     for file in sources(&root).into_iter().filter(|it| !it.ends_with("lib.rs")) {
@@ -55,10 +56,10 @@ fn the_daemons_imports_point_one_way() {
             .trim_end_matches(".rs");
         for used in imports(&fs::read_to_string(&file).unwrap(), "crate::").filter(|it| *it != own)
         {
-            assert!(
-                layer(used) > layer(own) || layer(used) == layer(own) && layer(own) != SUBSYSTEMS,
-                "{file:?} uses {used}"
-            );
+            let (ours, theirs) = (&layers[place(own)].1, &layers[place(used)].1);
+            let is_allowed =
+                if ours == theirs { ours != "Subsystems" } else { place(used) > place(own) };
+            assert!(is_allowed, "{file:?} uses {used}");
         }
     }
 }

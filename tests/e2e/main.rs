@@ -30,6 +30,7 @@ mod service;
 mod services;
 mod shim;
 mod skills;
+mod soak;
 mod sound;
 mod tools;
 mod uplink;

@@ -132,7 +132,10 @@ impl Repository {
     async fn head(&self) -> Result<Head> {
         let found = self.git.run(&["for-each-ref", "--format=%(objectname) %(tree)", SEEN]).await?;
         let Some((commit, tree)) = found.split_once(' ') else { return Ok(Head::default()) };
-        let file = self.git.feed(&["cat-file", "--batch"], &format!("{commit}:{FILE}\n")).await?;
+        let file = self.git.feed(&["cat-file", "--batch"], &format!("{commit}:{FILE}\n")).await;
+        let file = file.map_err(|error| {
+            anyhow::anyhow!("{FILE} can't be read: {error:#}; mend it on the branch `registry`")
+        })?;
         let registry = Registry::parse(file.split_once('\n').map_or("", |(_, text)| text))?;
         Ok(Head { commit: commit.into(), tree: Some(tree.into()), registry })
     }

@@ -42,6 +42,7 @@ pub(super) async fn serve(frames: Frames, writer: OwnedWriteHalf, caller: Caller
         .unwrap_or_default();
     let gone = caller.gone.clone();
     let wire = Arc::new(Wire { writer: writer.into(), open: Mutex::default() });
+    // Messages are boxed, because a channel keeps room for dozens whatever its bound.
     let (inbox, messages) = mpsc::channel(1);
     let server = Server::new(daemon.registry.clone(), Arc::new(caller));
     let transport = SocketTransport { wire: wire.clone(), messages };
@@ -90,7 +91,7 @@ impl Wire {
 
 async fn read(
     mut frames: Frames,
-    inbox: mpsc::Sender<ClientJsonRpcMessage>,
+    inbox: mpsc::Sender<Box<ClientJsonRpcMessage>>,
     wire: &Wire,
     answers_owed: &TaskTracker,
     session: Weak<Session>,
@@ -134,7 +135,7 @@ async fn read(
             // The daemon asks nothing, and a stray response before the handshake stops rmcp.
             _ => continue,
         }
-        if inbox.send(message).await.is_err() {
+        if inbox.send(message.into()).await.is_err() {
             return;
         }
     }
@@ -158,7 +159,7 @@ fn parse(bytes: &[u8]) -> Result<ClientJsonRpcMessage, Option<Box<ServerJsonRpcM
 
 struct SocketTransport {
     wire: Arc<Wire>,
-    messages: mpsc::Receiver<ClientJsonRpcMessage>,
+    messages: mpsc::Receiver<Box<ClientJsonRpcMessage>>,
 }
 
 impl Transport<RoleServer> for SocketTransport {
@@ -173,7 +174,7 @@ impl Transport<RoleServer> for SocketTransport {
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        self.messages.recv().await
+        self.messages.recv().await.map(|message| *message)
     }
 
     async fn close(&mut self) -> io::Result<()> {

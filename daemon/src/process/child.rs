@@ -168,7 +168,10 @@ impl Child {
         let run = async {
             let _feeding = self.feed(input.to_owned());
             let mut printed = Vec::new();
-            self.stdout().take(MAX_OUTPUT_BYTES).read_to_end(&mut printed).await?;
+            self.stdout().take(MAX_OUTPUT_BYTES + 1).read_to_end(&mut printed).await?;
+            if printed.len() as u64 > MAX_OUTPUT_BYTES {
+                bail!("{name} printed over {MAX_OUTPUT_BYTES} bytes");
+            }
             self.finish().await?;
             Ok(String::from_utf8_lossy(&printed).into_owned())
         };

@@ -11,6 +11,8 @@ use super::utterance::Utterance;
 use crate::caller::CallerId;
 
 pub(super) const MAX_WAITING_PER_CALLER: usize = 200;
+/// A remote names its own callers, so without this one of them could fill the queue.
+const MAX_WAITING_PER_REMOTE: usize = 400;
 pub(super) const MAX_WAITING: usize = 2000;
 
 #[derive(Clone, Default)]
@@ -66,6 +68,14 @@ impl Queue {
         let total = self.waiting();
         ensure!(total < MAX_WAITING, "{total} utterances are already waiting; try again later");
         let caller = &utterance.script.caller;
+        if let Some(machine) = caller.machine() {
+            let waiting = self.all().skip(usize::from(self.current.is_some()));
+            let theirs = waiting.filter(|it| it.script.caller.machine() == Some(machine));
+            ensure!(
+                theirs.count() < MAX_WAITING_PER_REMOTE,
+                "{machine} already has {MAX_WAITING_PER_REMOTE} utterances waiting; try again later"
+            );
+        }
         let lane = self.lanes.iter_mut().find(|lane| lane.caller == *caller);
         let urgent = self.urgent.iter().filter(|urgent| urgent.script.caller == *caller).count();
         ensure!(

@@ -4,6 +4,7 @@
 //! environment, tmux or speakers.
 
 pub mod claude;
+pub mod clock;
 pub mod curl;
 pub mod discord;
 pub mod event;

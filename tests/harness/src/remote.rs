@@ -49,12 +49,22 @@ impl Remote {
         self.0.send(Message::text(message.to_string())).unwrap();
     }
 
+    /// Sends to a hub that may hang up part of the way.
+    pub fn try_send(&mut self, message: String) {
+        let _ = self.0.send(Message::text(message));
+    }
+
+    /// The next message, which is null unless it is JSON.
+    #[track_caller]
+    pub fn any(&mut self) -> Value {
+        serde_json::from_slice(&self.0.read().unwrap().into_data()).unwrap_or_default()
+    }
+
     /// The next message whose `type` or `method` is `kind`.
     #[track_caller]
     pub fn next(&mut self, kind: &str) -> Value {
         loop {
-            let message: Value =
-                serde_json::from_slice(&self.0.read().unwrap().into_data()).unwrap_or_default();
+            let message = self.any();
             if message["type"] == kind || message["method"] == kind {
                 return message;
             }

@@ -32,7 +32,7 @@ const FAULTS: [Fault; 5] = [
     Fault::DaemonIsKilled,
 ];
 
-/// The daemon's memory in KiB, at the middle and at the end of a calm last quarter.
+/// The daemon's memory in KiB, after three quarters of the calls and after all.
 pub struct Memory {
     pub earlier: f64,
     pub last: f64,
@@ -53,7 +53,9 @@ pub fn run(shims: usize, calls: usize, seed: u64) -> Memory {
     for round in 0..rounds {
         agents.iter_mut().for_each(|agent| agent.call(&mut random, round));
         // Faults pile up in a new order each time, and are mended once all have struck.
-        match coming.pop().filter(|_| round < rounds * 3 / 4) {
+        match coming.pop() {
+            // From here on one daemon runs, so that a leak has time to show.
+            Some(Fault::DaemonIsKilled) if round > rounds / 3 => {}
             Some(fault) => desk.suffer(fault),
             None => {
                 desk.mend();
@@ -62,10 +64,11 @@ pub fn run(shims: usize, calls: usize, seed: u64) -> Memory {
             }
         }
         agents.iter_mut().filter(|_| random.u8(..10) > 0).for_each(Agent::collect);
-        if round == rounds * 7 / 8 {
+        if round == rounds * 3 / 4 {
             earlier = desk.memory();
         }
     }
+    desk.mend();
     agents.iter_mut().for_each(Agent::collect);
     let memory = Memory { earlier, last: desk.memory() };
 

@@ -27,6 +27,7 @@ use crate::web::refusal;
 use crate::web::socket::Stream;
 
 const MAX_CONNECTIONS: usize = 1024;
+const MAX_HEAD_BYTES: usize = 64 << 10;
 /// How long a connection may take to send a request's head or its body, or sit idle before one.
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -98,7 +99,7 @@ async fn serve(stream: TcpStream, tls: Option<TlsAcceptor>, routes: Router) -> R
         None => Box::new(stream),
     };
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(64 << 10);
+    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_header_size(MAX_HEAD_BYTES);
     let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
     Ok(connection.with_upgrades().await?)
 }

@@ -139,10 +139,10 @@ impl Hub {
             Value::Null
         };
         let message = tokio::select! {
-            biased;
             _ = meter.wait_for(|bytes| *bytes > MAX_REGISTER_BYTES) => Value::Null,
             message = tokio::time::timeout(REGISTER_PATIENCE, first) => message.unwrap_or_default(),
         };
+        let message = if *meter.borrow() > MAX_REGISTER_BYTES { Value::Null } else { message };
         let text = |value: &Value| {
             value
                 .as_str()
@@ -150,7 +150,10 @@ impl Hub {
                 .map(|it| excerpt(it).replace(char::is_control, " "))
         };
         let Some(id) = text(&message["machineId"]) else {
-            let error = json!({"type": "error", "error": "Registration failed", "message": "send `register`, with a machineId"});
+            let advice = format!(
+                "send `register`, with a machineId, within {REGISTER_PATIENCE:?} and {MAX_REGISTER_BYTES} bytes"
+            );
+            let error = json!({"type": "error", "error": "Registration failed", "message": advice});
             return Err((wire::CLOSE_UNREGISTERED, error));
         };
         let mut shown = bearer.as_deref().into_iter().chain(message["agentSecret"].as_str());

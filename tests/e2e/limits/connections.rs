@@ -1,0 +1,131 @@
+use std::io::Write;
+
+use agentwire_harness::stage::Stage;
+use agentwire_harness::world::printed;
+use agentwire_harness::{World, eventually};
+use agentwire_protocol::frame::{Channel, Frame};
+use serde_json::json;
+
+use super::{Wire, capped, check, dial, initialize_request, status_of, text};
+
+#[test]
+fn callers() {
+    let world = capped(World::silent());
+    let mut wires = Vec::new();
+    check(2048, "already has 2048 callers", |count| {
+        let mut greeting = None;
+        while wires.len() < count {
+            let (wire, frame) = Wire::open(&world, Channel::Mcp, "");
+            wires.push(wire);
+            greeting = Some(frame);
+        }
+        format!("{greeting:?}")
+    });
+}
+
+#[test]
+fn a_rooms_name() {
+    let world = capped(World::silent());
+    check(256, "at most 256", |length| {
+        printed(&world.agentwire(&["whoami"]).env("AGENTWIRE_ROOM", text(length)).output().unwrap())
+    });
+}
+
+#[test]
+fn a_frame() {
+    let world = capped(World::silent());
+    check(32 << 20, "None", |length| {
+        let (mut wire, _) = Wire::open(&world, Channel::Mcp, "");
+        // A kind of frame that a later release might add, which is skipped.
+        let header = [b"AWIR\x01", &(length as u32).to_le_bytes()[..]].concat();
+        let _ = wire.0.write_all(&[header, vec![99; length]].concat());
+        wire.send(&Frame::Ping);
+        format!("{:?}", wire.receive())
+    });
+}
+
+#[test]
+fn an_mcp_message() {
+    let world = capped(World::silent());
+    let answer = |line: String| {
+        let mut agent = world.agent();
+        agent.write(format!("{line}\n").as_bytes());
+        agent.receive().unwrap().to_string()
+    };
+    let ping = |value: &str| {
+        format!(r#"{{"jsonrpc":"2.0","id":"a","method":"ping","params":{{"a":{value}}}}}"#)
+    };
+    check(4 << 20, "over the limit", |length| {
+        answer(ping("1") + &" ".repeat(length - ping("1").len()))
+    });
+    check(127, "error", |depth| answer(ping(&("[".repeat(depth - 2) + &"]".repeat(depth - 2)))));
+}
+
+#[test]
+fn subscriptions() {
+    let world = capped(World::silent());
+    check(64, "cancel one first", |count| {
+        let mut agent = world.agent();
+        let subscribe =
+            |it| agent.request("resources/subscribe", json!({"uri": format!("x:{it}")}));
+        (0..count).map(subscribe).map(|reply| reply.to_string()).collect()
+    });
+}
+
+#[test]
+fn unanswered_requests() {
+    let (world, _stage) = Stage::running("");
+    let world = capped(world);
+    world.run(&["pause"]);
+    let mut agent = world.agent();
+    // Repeats merge into one utterance, for which all of these wait.
+    let calls = Vec::from_iter(
+        (0..511).map(|_| agent.start_call("speak", json!({"text": "x", "wait": true}))),
+    );
+    assert!(agent.request("ping", json!({}))["error"].is_null());
+    agent.start_call("speak", json!({"text": "last", "wait": true}));
+    agent.start_call("speak", json!({"text": "held", "wait": true}));
+    eventually("the last is taken", || world.history("text").contains(&"last".into()));
+    assert!(!world.history("text").contains(&"held".into()));
+    world.run(&["skip"]);
+    world.run(&["hush"]);
+    agent.reply(calls[0]);
+    eventually("the next is taken", || world.history("text").contains(&"held".into()));
+}
+
+#[test]
+fn http_connections() {
+    let world = capped(World::listening("", ""));
+    let (url, mut streams) = (world.url(""), Vec::new());
+    check(1024, "closed", |count| {
+        let mut status = String::new();
+        while streams.len() < count {
+            streams.push(dial(&url, "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"));
+            status = status_of(streams.last().unwrap());
+        }
+        status
+    });
+}
+
+#[test]
+fn an_http_request() {
+    let world = capped(World::listening("", ""));
+    check(64 << 10, "431", |length| {
+        let head =
+            |filler: &str| format!("GET / HTTP/1.1\r\nHost: localhost\r\nA: {filler}\r\n\r\n");
+        status_of(&dial(&world.url(""), &head(&text(length - head("").len()))))
+    });
+    check(4 << 20, "413", |length| {
+        let body = json!(text(length - 2));
+        world.http("/api/debug/execute-tool", &[&world.bearer()], &body).status.to_string()
+    });
+}
+
+#[test]
+fn http_sessions() {
+    let world = capped(World::listening("", ""));
+    let (url, request) = (world.url(""), initialize_request(&world.bearer()));
+    let open = |_| status_of(&dial(&url, &request));
+    assert!((1..1024).map(open).all(|status| status == "200"));
+    check(1024, "429", open);
+}
