@@ -35,11 +35,13 @@ pub(crate) enum Verb {
     },
     /// Lift every mute, or one room's
     Unmute {
+        /// Only this room
         #[arg(long)]
         room: Option<String>,
     },
     /// Show the volume, or set it from the next utterance on
     Volume {
+        /// From 0 to 100
         #[arg(value_parser = clap::value_parser!(u8).range(..=100))]
         percent: Option<u8>,
         #[command(flatten)]

@@ -31,6 +31,7 @@ pub(crate) enum Verb {
     List(Format),
     /// Take a device out of the registry
     Remove {
+        /// As `device list` shows it
         name: String,
         /// Mark its instances as terminated too
         #[arg(long)]

@@ -59,6 +59,7 @@ pub(crate) enum Verb {
     },
     /// Take over an instance, with the ticket from `migrate --manual`
     Adopt {
+        /// It is good for an hour
         ticket: String,
         /// The project's folder, if it is not the same as it was there
         #[arg(long)]

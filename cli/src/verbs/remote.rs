@@ -12,23 +12,30 @@ use crate::terminal::{self, out};
 pub(crate) enum Verb {
     /// Issue a token for a machine, and print what to do there
     Add {
+        /// What the machine will be called here
         name: String,
         #[command(flatten)]
         format: Format,
     },
     /// Revoke a machine's token, and disconnect it
-    Remove { name: String },
+    Remove {
+        /// As `remote list` shows it
+        name: String,
+    },
     /// List the machines that have a token
     List(Format),
     /// List the tools of one machine, or of all
     Tools {
+        /// As `remote list` shows it
         name: Option<String>,
         #[command(flatten)]
         format: Format,
     },
     /// Call a tool on a machine
     Call {
+        /// As `remote list` shows it
         name: String,
+        /// As `remote tools` shows it
         tool: String,
         /// A JSON object
         #[arg(value_parser = object, default_value = "{}")]

@@ -1,8 +1,9 @@
 use std::io::Write;
 
 use agentwire_harness::stage::Stage;
-use agentwire_harness::world::printed;
-use agentwire_harness::{World, eventually};
+use agentwire_harness::tmux::Tmux;
+use agentwire_harness::world::{printed, quoted};
+use agentwire_harness::{World, binary, eventually};
 use agentwire_protocol::frame::{Channel, Frame};
 use serde_json::json;
 
@@ -28,6 +29,20 @@ fn a_rooms_name() {
     let world = capped(World::silent());
     check(256, "at most 256", |length| {
         printed(&world.agentwire(&["whoami"]).env("AGENTWIRE_ROOM", text(length)).output().unwrap())
+    });
+}
+
+#[test]
+fn ancestors_of_a_caller() {
+    let world = capped(World::silent());
+    let tmux = Tmux::new(&world);
+    let whoami = format!("{} whoami --json >~/answer", quoted(&binary("agentwire")));
+    world.script("nest", &format!("if [ $1 -gt 1 ]; then nest $(($1 - 1)); else {whoami}; fi; :"));
+    let answer = world.fifo("answer");
+    // The caller and the tmux server count too.
+    check(256, "null", |depth| {
+        tmux.open(&format!("s{depth}"), &format!("exec nest {}", depth - 2));
+        std::fs::read_to_string(&answer).unwrap()
     });
 }
 

@@ -1,10 +1,11 @@
 use std::net::{TcpListener, TcpStream};
 
-use agentwire_harness::clock::Clock;
+use agentwire_harness::clock::{BEGINNING, Clock};
 use agentwire_harness::discord::Discord;
 use agentwire_harness::process::{self, Running};
 use agentwire_harness::remote::{Remote, tool};
 use agentwire_harness::stage::Stage;
+use agentwire_harness::tmux::Tmux;
 use agentwire_harness::{World, eventually, fleet};
 use serde_json::json;
 
@@ -221,4 +222,40 @@ fn a_registry_and_a_device_that_hang() {
 
     hang(&world, "git");
     fails_after(&world, &mut clock, &["device", "register"], || await_hang(&world), (30, "30s"));
+}
+
+#[test]
+fn a_tmux_that_hangs() {
+    let world = configured("tts: {backend: none}");
+    let (tmux, mut clock) = (Tmux::new(&world), Clock::start_daemon(&world));
+    let mut agent = tmux.agent("shop");
+    assert_eq!(agent.speak("One.")["room"], "shop");
+    clock.advance(61.0);
+    let server = tmux.run(&["display", "-p", "#{pid}"]).parse().unwrap();
+    process::signal(server, process::Signal::SIGSTOP);
+    let call = agent.start_call("speak", json!({"text": "Two."}));
+    eventually("it is asked", || !process::children(world.daemon_pid()).is_empty());
+    clock.expect_after(3, "it speaks anyway", || world.history("room").len() == 2);
+    process::signal(server, process::Signal::SIGCONT);
+    assert_eq!(agent.result(call)["room"], "shop");
+}
+
+#[test]
+fn a_move_by_hand() {
+    let (discord, origin) = (Discord::default(), fleet::origin());
+    let world =
+        fleet::device("desk", &discord, origin.path("fleet.git").to_str().unwrap(), json!({}));
+    world.start();
+    world.run(&["instance", "start", "shop"]);
+    for (age, is_open) in [(3600 - 1, true), (3600, false)] {
+        world.run(&["daemon", "stop"]);
+        let offer = json!({"ticket": "a", "stage": "offered", "began": BEGINNING - age});
+        world.write("state/fleet.json", json!({"version": 1, "moves": {"1": offer}}).to_string());
+        let _clock = Clock::start_daemon(&world);
+        world.json(&["instance", "list", "--all"]);
+        eventually("it is decided", || {
+            world.read("state/fleet.json").contains("offered") == is_open
+        });
+        world.kill_daemon();
+    }
 }

@@ -1,6 +1,6 @@
 use std::fs;
 
-use agentwire_harness::discord::{Discord, TARS};
+use agentwire_harness::discord::{Discord, Fault, TARS};
 use agentwire_harness::world::printed;
 use agentwire_harness::{World, assert_has, eventually, fleet, repository};
 use serde_json::{Value, json};
@@ -27,6 +27,40 @@ fn a_reply() {
     };
     check(10, "at most 10 files", |count| attach(count, 1));
     check(10 << 20, "send less", |length| attach(1, length));
+}
+
+#[test]
+fn attempts_at_one_request() {
+    let (discord, world) = connected("");
+    let world = capped(world);
+    check(6, "rate limit", |attempts| {
+        discord.forgive_waits();
+        discord.state().faults.extend(vec![Fault::RateLimit; attempts - 1]);
+        world.agent().content("send_reply", json!({"message": "x"})).to_string()
+    });
+    assert_eq!(discord.posts(TARS), ["x"]);
+}
+
+#[test]
+fn channels_that_are_read() {
+    let (discord, world, mut inbox) =
+        (Discord::default(), World::default(), sample("inbox/401.json"));
+    discord.serve(&world, "");
+    fs::create_dir_all(world.home.join("state/inbox")).unwrap();
+    // With the two usual channels, these leave room for one.
+    for id in 1000..1497 {
+        inbox["channel"]["id"] = id.into();
+        world.write(&format!("state/inbox/{id}.json"), inbox.to_string());
+    }
+    world.start();
+    let world = capped(world);
+    await_connection(&world);
+    check(500, "500 channels are being read", |count| {
+        world
+            .agent_in(&format!("r{count}"))
+            .content("send_reply", json!({"message": "x"}))
+            .to_string()
+    });
 }
 
 #[test]

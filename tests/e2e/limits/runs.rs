@@ -1,9 +1,12 @@
 use std::fs;
+use std::io::Write;
 
+use agentwire_harness::world::{quoted, succeed};
 use agentwire_harness::{Client, World, assert_has, binary, eventually, repository};
+use agentwire_protocol::frame::{Channel, Frame};
 use serde_json::{Value, json};
 
-use super::{capped, check, text};
+use super::{Wire, capped, check, text};
 
 fn plan(world: &World, plan: Value) -> String {
     world.agent_in_project().content("maos_orchestrate", plan).to_string()
@@ -61,7 +64,7 @@ fn a_workers_messages_and_report() {
     let world = capped(World::with_stand_in(""));
     // The test takes the orchestrator's place, through a shim that runs beneath it.
     let (input, output) = (world.fifo("in"), world.fifo("out"));
-    let shim = agentwire_harness::world::quoted(&binary("agentwire-mcp"));
+    let shim = quoted(&binary("agentwire-mcp"));
     fs::write(world.path("orchestrate"), format!("{shim} <~/in >~/out")).unwrap();
     world.orchestrate(json!({}));
     let input = fs::File::options().write(true).open(input).unwrap();
@@ -82,4 +85,43 @@ fn a_workers_messages_and_report() {
     check(16 << 10, "message is over", &mut send);
     (2..20).for_each(|_| assert_has!(send(1), "queued"));
     check(20, "20 messages waiting", |_| send(1));
+}
+
+#[test]
+fn a_runs_events() {
+    let world = capped(World::with_stand_in(""));
+    let said = "said=$(cat ~/said); read -r _ <~/gate";
+    fs::write(world.path("orchestrate"), said).unwrap();
+    let gate = world.fifo("gate");
+    let output = |events: usize, message: &str| {
+        fs::write(world.path("said"), message).unwrap();
+        let run = world.orchestrate(json!({}));
+        let mut gate = fs::File::options().write(true).open(&gate).unwrap();
+        let journal = world.home.join(format!("state/runs/{run}/events"));
+        let mut journal = fs::File::options().append(true).open(journal).unwrap();
+        journal.write_all(&vec![b'\n'; events]).and_then(|()| gate.write_all(b"\n")).unwrap();
+        world.outcome(&run);
+        world.run(&["orchestra", "logs", &run])
+    };
+    // The events of a run that says this much take less than 8 KiB.
+    check(0, "The log is full", |excess| output((16 << 20) - (8 << 10) * (1 - excess), "Done."));
+}
+
+#[test]
+fn an_agents_terminal() {
+    let world = capped(World::with_stand_in(""));
+    let run = world.orchestrate(json!({"agents": [{"role": "qa", "task": "sleep 600"}]}));
+    let status = world.await_run(&run, "it runs", |it| it["agents"][0]["pid"].is_u64());
+    let terminal = format!("/proc/{}/fd/0", status["agents"][0]["pid"]);
+    for (rows, columns, size) in [(500, 499, "500 499\n"), (501, 501, "500 500\n")] {
+        let (mut wire, _) = Wire::open(&world, Channel::Control, "");
+        let attach =
+            json!({"verb": "attach", "name": "qa-1", "size": {"rows": rows, "columns": columns}});
+        wire.send(&Frame::Message(attach.to_string().into()));
+        wire.receive();
+        assert_eq!(
+            succeed(world.command(world.path("bin/stty")).args(["size", "-F", &terminal])),
+            size
+        );
+    }
 }

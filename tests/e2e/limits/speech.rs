@@ -175,3 +175,16 @@ fn a_settings_file() {
         world.run(&["daemon", "status"])
     });
 }
+
+#[test]
+fn a_services_list_of_voices() {
+    let world = capped(World::running(""));
+    world.write(".env", "ELEVENLABS_API_KEY=any");
+    let list = |pages: usize, bytes: usize| {
+        let service = agentwire_harness::service::paged_voices(pages, bytes);
+        world.configure(&format!("tts: {{backend: elevenlabs, url: '{}'}}", service.url()));
+        printed(&world.agentwire(&["voices"]).output().unwrap())
+    };
+    check(100, "over 100 pages", |pages| list(pages, 0));
+    check(8 << 20, "its answer is over", |bytes| list(1, bytes));
+}

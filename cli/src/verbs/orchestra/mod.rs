@@ -19,10 +19,12 @@ use crate::terminal::{self, out, text};
 pub(crate) enum Verb {
     /// Hand over an objective and follow the run; exits 1 unless it succeeds
     Run {
+        /// What is to be done, in your own words
         objective: String,
         /// A worker to start with; may be repeated
         #[arg(long = "agent", value_name = "ROLE:TASK", value_parser = worker)]
         agents: Vec<Value>,
+        /// The order in which workers start
         #[arg(long, default_value = "parallel", value_parser = ["parallel", "sequential", "adaptive", "pipeline"])]
         strategy: String,
         #[command(flatten)]
@@ -32,6 +34,7 @@ pub(crate) enum Verb {
     List(Format),
     /// Show a run and its agents; without ID, the latest
     Status {
+        /// As `orchestra list` shows it
         id: Option<String>,
         #[command(flatten)]
         format: Format,
@@ -40,6 +43,7 @@ pub(crate) enum Verb {
     Roles(Format),
     /// Print what a run's orchestrator has said; without ID, the latest run's
     Logs {
+        /// As `orchestra list` shows it
         id: Option<String>,
         /// Go on until the run ends
         #[arg(short, long)]
@@ -53,15 +57,20 @@ pub(crate) enum Verb {
         agent: String,
     },
     /// Stop a run and its agents; their work is kept
-    Cancel { id: String },
+    Cancel {
+        /// As `orchestra list` shows it
+        id: String,
+    },
     /// Go on with a run that failed or was cancelled
     Resume {
+        /// As `orchestra list` shows it
         id: String,
         #[command(flatten)]
         following: Following,
     },
     /// Remove ended runs with their worktrees and branches, unless they hold unmerged work
     Clean {
+        /// Only this run
         id: Option<String>,
         /// Remove unmerged work too
         #[arg(long)]

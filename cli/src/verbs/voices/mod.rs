@@ -36,7 +36,10 @@ enum Change {
         name: String,
     },
     /// Delete a Piper voice
-    Remove { name: String },
+    Remove {
+        /// As `voices` shows it
+        name: String,
+    },
 }
 
 impl Voices {

@@ -8,6 +8,7 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 
 use super::{KEY, has_only, length, pcm, refuse};
+use crate::http::HttpServer;
 
 const VOICE_COUNT: usize = 230;
 
@@ -17,6 +18,20 @@ pub(super) fn routes() -> Router {
     Router::new()
         .route("/v2/voices", get(list))
         .route("/v1/text-to-speech/{id}/stream", post(speak))
+}
+
+/// Only the list of voices: `pages` of one voice each, padded to `bytes`.
+pub fn paged_voices(pages: usize, bytes: usize) -> HttpServer {
+    let page = async move |Query(query): Parameters| {
+        let number = query.get("next_page_token").map_or(1, |it| it.parse().unwrap());
+        let page = json!({
+            "voices": [{"voice_id": id_of(number), "name": format!("Voice{number}")}],
+            "has_more": number < pages, "next_page_token": (number + 1).to_string(),
+        })
+        .to_string();
+        " ".repeat(bytes.saturating_sub(page.len())) + &page
+    };
+    HttpServer::start(Router::new().route("/v2/voices", get(page)))
 }
 
 fn fault(status: u16, code: &str) -> Response {

@@ -17,6 +17,7 @@ use axum::response::{IntoResponse, Response};
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
+pub use self::elevenlabs::paged_voices;
 use crate::http::HttpServer;
 
 pub const KEY: &str = "right-key-0042";
