@@ -1,11 +1,12 @@
 //! Printing that survives a closed pipe, and keeps outside text from driving the terminal.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
+use unicode_width::UnicodeWidthStr;
 
 /// Like `println!`, but gives an error for a closed pipe and doesn't panic.
 macro_rules! out {
@@ -13,14 +14,9 @@ macro_rules! out {
 }
 pub(crate) use out;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("the reader has gone")]
 struct ClosedPipe;
-
-impl Display for ClosedPipe {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the reader has gone")
-    }
-}
 
 pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.is::<ClosedPipe>()
@@ -43,7 +39,7 @@ pub(crate) fn json(value: &impl Serialize) -> Result<()> {
 pub(crate) fn bytes(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout();
     stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(|error| match error.kind() {
-        ErrorKind::BrokenPipe => anyhow::Error::msg(ClosedPipe),
+        ErrorKind::BrokenPipe => ClosedPipe.into(),
         _ => error.into(),
     })
 }
@@ -82,10 +78,13 @@ pub(crate) fn for_tmux(text: &str) -> String {
 
 /// Prints rows with their columns lined up, each row on one line.
 pub(crate) fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> Result<()> {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let width = |column: usize| rows.iter().map(|row| row[column].width()).max();
     let widths: [usize; COLUMNS] = std::array::from_fn(|column| width(column).unwrap_or(0));
     rows.iter().try_for_each(|row| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.width() + 2));
         line(cells.collect::<String>().trim_end().replace(['\n', '\t'], " "))
     })
 }

@@ -97,12 +97,13 @@ pub(crate) struct Caller {
 impl Caller {
     /// `pid` comes from the kernel. It is 0 for a process that the daemon can't see.
     pub(crate) fn new(pid: u32, hello: &Hello, children: Children) -> Result<Self> {
+        let mut ancestry = process::ancestry(pid).peekable();
         let process = match hello.channel {
-            Channel::Mcp => ProcessId::of(pid),
+            Channel::Mcp => ancestry.peek().map(|own| own.id),
             Channel::Control => ProcessId::of_session(pid),
         };
         let caller =
-            Self::with(pid, local(process), local(agent_above(pid)), Access::Full, children);
+            Self::with(pid, local(process), local(agent_above(ancestry)), Access::Full, children);
         caller.in_room(hello.room.as_deref())
     }
 
@@ -281,11 +282,10 @@ impl Caller {
 /// Where a caller runs, or why that is unknown.
 type Whereabouts = Result<Option<Pane>, String>;
 
-/// The nearest process above `pid` that is more than a launcher, or else the top of its pane.
-fn agent_above(pid: u32) -> Option<ProcessId> {
+/// The nearest process above the first that is more than a launcher, or else the top of its pane.
+fn agent_above(ancestry: impl Iterator<Item = process::Process>) -> Option<ProcessId> {
     const LAUNCHERS: &[&str] = &["sh", "bash", "dash", "zsh", "fish", "env", "timeout", "nice"];
-    let mut processes =
-        process::ancestry(pid).take_while(|process| !tmux::is_server(&process.name));
+    let mut processes = ancestry.take_while(|process| !tmux::is_server(&process.name));
     let mut highest = processes.next()?.id;
     for process in processes {
         highest = process.id;

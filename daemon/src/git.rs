@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::process::Children;
+use crate::process::{Children, umask};
 
 const DEADLINE: Duration = Duration::from_secs(120);
 const OPTIONS: &[&str] = &[
@@ -72,6 +72,7 @@ impl Git {
                 .arg(&self.directory)
                 .args(OPTIONS.iter().flat_map(|option| ["-c", option]))
                 .args(arguments);
+            umask::restore_for(git);
             INHERITED.iter().for_each(|name| _ = git.env_remove(name));
             git.env("GIT_TERMINAL_PROMPT", "0")
                 .env("LC_ALL", "C")

@@ -24,6 +24,13 @@ pub(crate) fn of<T: JsonSchema>() -> Map<String, Value> {
     schema
 }
 
+/// Gives the object `base` each field of `fields`.
+pub(crate) fn overlay(base: &mut Value, fields: Value) {
+    if let Value::Object(fields) = fields {
+        fields.into_iter().for_each(|(key, value)| base[key] = value);
+    }
+}
+
 fn simplify(schema: &mut schemars::Schema) {
     let Some(schema) = schema.as_object_mut() else { return };
     schema.retain(|key, value| key != "format" && !value.is_null());

@@ -29,6 +29,11 @@ pub(crate) fn excerpt(text: &str) -> &str {
     &text[..text.floor_char_boundary(200)]
 }
 
+/// An excerpt on one line, which can't drive a terminal.
+pub(crate) fn quotable(text: &str) -> String {
+    excerpt(text).replace(char::is_control, " ")
+}
+
 /// Names joined by commas. Of many, only the first are spelt out.
 pub(crate) fn some_of<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
     const MAX_NAMED: usize = 20;

@@ -83,11 +83,12 @@ impl Verb {
         };
         client::ask::<usize>(home, &Request::Control(control.clone()))?;
         match control {
-            Control::Unmute { .. } if board()?.muted => {
-                terminal::warn(
-                    "speech is still muted as a whole; run `agentwire unmute`, or change audio.quiet_hours",
-                );
-            }
+            Control::Unmute { room, .. } if board()?.muted => terminal::warn(match room {
+                Some(_) => {
+                    "speech is still muted as a whole; run `agentwire unmute`, or change audio.quiet_hours"
+                }
+                None => "speech is still muted, as these are quiet hours; change audio.quiet_hours",
+            }),
             Control::Mute { room: Some(room), .. }
                 if !board()?.agents.iter().any(|it| it.room.as_ref() == Some(&room)) =>
             {

@@ -21,8 +21,8 @@ pub(super) fn run(home: &Home) -> Result<()> {
 
 /// macOS has good voices of its own, and a user who has chosen another backend needs none.
 fn install_voice(home: &Home) -> Result<()> {
-    let wanted = match config::load(home)?.settings.tts.backend.trim().to_lowercase().as_str() {
-        "default" | "" => !cfg!(target_os = "macos"),
+    let wanted = match &*config::Tts::canonical(&config::load(home)?.settings.tts.backend) {
+        "default" => !cfg!(target_os = "macos"),
         backend => backend == "piper",
     };
     if wanted

@@ -51,7 +51,7 @@ pub fn load(home: &Home) -> Result<Loaded> {
 /// If the later file names a service that takes a key, it must not inherit the address of another
 /// backend: that is the portal's speech server, which would be sent the key.
 fn drop_foreign_service(inherited: &Value, merged: &mut Value) {
-    let backend = |tts: &Value| tts["backend"].as_str().map(|name| name.trim().to_lowercase());
+    let backend = |tts: &Value| tts["backend"].as_str().map(super::Tts::canonical);
     let (before, now) = (backend(inherited), backend(&merged["tts"]));
     if before.is_some()
         && before != now

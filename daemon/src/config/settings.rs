@@ -108,6 +108,15 @@ impl Tts {
     pub fn backends(&self) -> impl Iterator<Item = &str> {
         std::iter::once(&self.backend).chain(&self.fallback).map(String::as_str)
     }
+
+    /// A backend's own name, from any way of writing it.
+    pub fn canonical(name: &str) -> String {
+        match name.trim().to_lowercase().as_str() {
+            "" => "default".into(),
+            "custom" => "chatterbox".into(),
+            name => name.into(),
+        }
+    }
 }
 
 impl Default for Tts {

@@ -37,12 +37,6 @@ impl Account {
             token.bytes().all(|it| it.is_ascii_graphic()),
             "DISCORD_BOT_TOKEN holds a character that no token has; paste it again"
         );
-        let users = settings
-            .allowed_users
-            .iter()
-            .cloned()
-            .chain(config::variable(home, "ALLOWED_USER_ID")?);
-        let users = Vec::from_iter(users).join(",");
         let mut api =
             web::parse_url(named(settings.api_url.as_deref()).unwrap_or(API), "discord.api_url")?;
         if api.path() == "/" {
@@ -50,9 +44,8 @@ impl Account {
         }
         Ok(Some(Self {
             token,
-            allowed: users
-                .split([',', ' '])
-                .filter(|it| !it.is_empty())
+            allowed: listed_users(home, settings)?
+                .iter()
                 .map(|it| parse_id(it, "each user in ALLOWED_USER_ID or discord.allowed_users"))
                 .collect::<Result<_>>()?,
             guild: id("DISCORD_GUILD_ID", &settings.guild_id)?,
@@ -78,6 +71,18 @@ impl Account {
         );
         Ok(())
     }
+}
+
+fn listed_users(home: &Home, settings: &config::Discord) -> Result<Vec<String>> {
+    let variable = config::variable(home, "ALLOWED_USER_ID")?;
+    let users = settings.allowed_users.iter().chain(&variable).flat_map(|it| it.split([',', ' ']));
+    Ok(users.filter(|user| !user.is_empty()).map(String::from).collect())
+}
+
+/// Who is allowed now, whatever else is wrong. With no token, `.env` may be half saved.
+pub(super) fn allowed_now(home: &Home, settings: &config::Discord) -> Option<Vec<u64>> {
+    config::variable(home, "DISCORD_BOT_TOKEN").ok()?.as_ref().or(settings.token.as_ref())?;
+    Some(listed_users(home, settings).ok()?.iter().filter_map(|it| it.parse().ok()).collect())
 }
 
 fn parse_id(text: &str, what: &str) -> Result<u64> {

@@ -46,26 +46,14 @@ impl Drop for Open {
 
 impl Discord {
     /// Shows the whole request, and waits for as long as it takes.
-    pub(super) async fn approve(&self, channel: u64, hook: &Hook) -> Result<bool> {
-        let tool = hook
-            .tool_name
-            .as_deref()
-            .unwrap_or("a tool")
-            .replace(|it: char| !it.is_alphanumeric() && !"_- ".contains(it), "");
+    pub(super) async fn approve(&self, channel: u64, request: &str) -> Result<bool> {
         let (key, (sender, pressed)) = (token::uuid(), oneshot::channel());
         self.approvals.0.lock().insert(key.clone(), sender);
         let mut open =
             Open { discord: self.this.upgrade().expect("it is in use"), key, path: None };
         let button = |label: &str, style: u8| json!({"type": 2, "style": style, "label": label, "custom_id": format!("{label}:{}", open.key)});
         let buttons = json!({"components": [{"type": 1, "components": [button("Allow", 3), button("Deny", 4)]}]});
-        let posted = self
-            .post(
-                channel,
-                &format!("May I use `{tool}`?\n{}", describe(&hook.tool_input)),
-                buttons,
-                &[],
-            )
-            .await?;
+        let posted = self.post(channel, request, buttons, &[]).await?;
         open.path = id_of(&posted["id"]).map(|id| format!("channels/{channel}/messages/{id}"));
         Ok(pressed.await?)
     }
@@ -110,6 +98,12 @@ impl Discord {
 
 fn closed(label: &str) -> Value {
     json!({"components": [{"type": 1, "components": [{"type": 2, "style": 2, "label": label, "custom_id": "closed", "disabled": true}]}]})
+}
+
+pub(super) fn request(hook: &Hook) -> String {
+    let tool = hook.tool_name.as_deref().unwrap_or("a tool");
+    let tool = tool.replace(|it: char| !it.is_alphanumeric() && !"_- ".contains(it), "");
+    format!("May I use `{tool}`?\n{}", describe(&hook.tool_input))
 }
 
 /// Every argument, with texts as they are and not as JSON would escape them.

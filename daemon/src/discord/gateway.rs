@@ -45,14 +45,9 @@ struct Resumable {
 }
 
 /// Trying again can't help.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 struct Fatal(&'static str);
-
-impl std::fmt::Display for Fatal {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(self.0)
-    }
-}
 
 impl Discord {
     pub(super) async fn stay_connected(self: Arc<Self>) {

@@ -1,7 +1,7 @@
 //! The Discord subsystem: one login for every agent. The interface is WIRED's.
 //!
 //! The `gateway` rings when a message comes, and the `collector` brings it to a mailbox, where the
-//! `tools` take it. While the user is `away`, speech and hooks come here too.
+//! `tools` take it. While the user is `away`, speech and `hooks` come here too.
 
 mod account;
 mod approval;
@@ -9,6 +9,7 @@ mod away;
 mod channels;
 mod collector;
 mod gateway;
+mod hooks;
 mod off;
 mod overwatcher;
 mod requests;
@@ -43,6 +44,8 @@ pub(crate) struct Discord {
     common: Arc<Common>,
     instances: Arc<Instances>,
     account: Account,
+    /// The allow-list, as it was last read well.
+    allowed: Mutex<Vec<u64>>,
     rest: Rest,
     memory: Arc<StateFile<Memory>>,
     /// Whether the gateway is up, or why not. It is empty until the first attempt has ended.
@@ -51,7 +54,7 @@ pub(crate) struct Discord {
     bells: Mutex<HashMap<u64, mpsc::Sender<Letter>>>,
     /// By channel, why it can't be read.
     faults: Mutex<BTreeMap<u64, String>>,
-    following: away::Following,
+    following: hooks::Following,
     approvals: approval::Approvals,
     /// Held while a thread is made, so that a room gets only one.
     making: tokio::sync::Mutex<()>,
@@ -92,6 +95,7 @@ impl Discord {
             this: this.clone(),
             common: common.clone(),
             instances,
+            allowed: account.allowed.clone().into(),
             account,
             rest,
             memory,
@@ -110,9 +114,12 @@ impl Discord {
 
     /// The list is read afresh, so that taking someone off it needs no restart.
     fn is_allowed(&self, user: u64) -> bool {
-        let current =
-            Account::read(&self.common.home, &self.common.config.current().settings.discord);
-        current.ok().flatten().as_ref().unwrap_or(&self.account).allowed.contains(&user)
+        let settings = self.common.config.current().settings;
+        let mut allowed = self.allowed.lock();
+        if let Some(current) = account::allowed_now(&self.common.home, &settings.discord) {
+            *allowed = current;
+        }
+        allowed.contains(&user)
     }
 
     /// Posts `text` in as many messages as it takes. The last has `extras` and `files`, and is given back.

@@ -16,7 +16,7 @@ use tokio::time::Instant;
 
 use super::account::Account;
 use crate::backoff::Backoff;
-use crate::spelling::excerpt;
+use crate::spelling::quotable;
 use crate::{token, web};
 
 const MAX_ATTEMPTS: u32 = 6;
@@ -44,14 +44,9 @@ pub(super) struct Rest {
 }
 
 /// The channel or message has been deleted.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("Discord has no such channel; check its id, and that the bot is in its server")]
 pub(super) struct Gone;
-
-impl std::fmt::Display for Gone {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Discord has no such channel; check its id, and that the bot is in its server")
-    }
-}
 
 impl Rest {
     pub(super) fn new(account: &Account) -> Self {
@@ -194,8 +189,7 @@ impl Rest {
     }
 
     fn refusal(&self, status: StatusCode, answer: &Value) -> anyhow::Error {
-        let said =
-            excerpt(answer["message"].as_str().unwrap_or_default()).replace(char::is_control, " ");
+        let said = quotable(answer["message"].as_str().unwrap_or_default());
         match status {
             StatusCode::UNAUTHORIZED => {
                 self.is_rejected.store(true, Ordering::Relaxed);

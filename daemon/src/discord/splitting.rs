@@ -1,5 +1,7 @@
 //! Cuts a text into Discord's messages. No I/O.
 
+use crate::text::characters::is_invisible;
+
 pub(super) const MAX_CHARACTERS: usize = 2000;
 const FENCE: &str = "```";
 
@@ -23,10 +25,7 @@ pub(super) fn split(text: &str) -> Vec<String> {
 
 /// `text` as a code block in which everything shows as it is.
 pub(super) fn verbatim(text: &str) -> String {
-    let is_hidden = |it: char| {
-        it.is_control() && !matches!(it, '\n' | '\t')
-            || matches!(it, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
-    };
+    let is_hidden = |it: char| is_invisible(it) || it.is_control() && !matches!(it, '\n' | '\t');
     let shown: String = text
         .chars()
         .map(|it| if is_hidden(it) { it.escape_unicode().to_string() } else { it.into() })

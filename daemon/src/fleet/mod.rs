@@ -2,6 +2,8 @@
 //! The interface is WIRED's.
 
 mod heartbeat;
+mod listing;
+mod migration;
 mod moves;
 mod peer;
 mod registry;
@@ -125,6 +127,7 @@ impl Fleet {
                 )
             })
             .chain(renamed)
+            .chain(self.moves.fault())
             .collect()
     }
 

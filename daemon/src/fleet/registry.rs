@@ -8,6 +8,7 @@ use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 
 use crate::instances::Instance;
+use crate::schema::overlay;
 
 pub(super) const TERMINATED: &str = "terminated";
 pub(super) const STARTING: &str = "starting";
@@ -93,7 +94,7 @@ impl Registry {
             blank,
         );
         entry["last_heartbeat"] = crate::clock::now().into();
-        set(entry, fields);
+        overlay(entry, fields);
     }
 
     /// Begins that instance's entry afresh.
@@ -112,7 +113,7 @@ impl Registry {
     pub(super) fn put_device(&mut self, name: &str, fields: Value) {
         let device =
             find_or_add(self.list_mut("devices"), |it| is_on(it, name), json!({"hostname": name}));
-        set(device, fields);
+        overlay(device, fields);
         device["last_seen"] = crate::clock::now().into();
     }
 
@@ -161,8 +162,4 @@ fn find_or_add(list: &mut Vec<Value>, is_it: impl Fn(&Value) -> bool, blank: Val
         list.len() - 1
     });
     &mut list[index]
-}
-
-fn set(entry: &mut Value, fields: Value) {
-    fields.as_object().into_iter().flatten().for_each(|(key, value)| entry[key] = value.clone());
 }

@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use agentwire_protocol::frame::Frame;
 use futures::StreamExt;
@@ -30,6 +31,7 @@ use crate::tools::Server;
 
 /// The most unanswered requests of one caller. Past it, the caller is not read.
 const MAX_OPEN_REQUESTS: usize = 512;
+const PONG_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) async fn serve(frames: Frames, writer: OwnedWriteHalf, caller: Caller, daemon: &Daemon) {
     let _presence = daemon.common.roster.shim_connected(&caller);
@@ -78,6 +80,16 @@ impl Wire {
         send(&mut *self.writer.lock().await, frame).await
     }
 
+    /// Pings go unread meanwhile, so the shim is told unasked that the daemon is alive.
+    async fn await_slot(&self, slots: &Arc<Semaphore>) -> Option<OwnedSemaphorePermit> {
+        loop {
+            match tokio::time::timeout(PONG_INTERVAL, slots.clone().acquire_owned()).await {
+                Ok(slot) => return slot.ok(),
+                Err(_) => self.send(&Frame::Pong).await.ok()?,
+            }
+        }
+    }
+
     async fn send_message(&self, message: ServerJsonRpcMessage) -> io::Result<()> {
         let answered = match &message {
             JsonRpcMessage::Response(response) => Some(&response.id),
@@ -114,7 +126,7 @@ async fn read(
         };
         match &message {
             JsonRpcMessage::Request(request) => {
-                let Ok(_slot) = slots.clone().acquire_owned().await else { return };
+                let Some(_slot) = wire.await_slot(&slots).await else { return };
                 if let (ClientRequest::ListToolsRequest(_), Some(session)) =
                     (&request.request, session.upgrade())
                 {

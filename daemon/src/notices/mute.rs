@@ -63,6 +63,10 @@ impl Mute {
         })
     }
 
+    pub(crate) fn fault(&self) -> Option<String> {
+        self.file.fault()
+    }
+
     pub(crate) fn rooms(&self) -> Vec<String> {
         self.file.read(|mutes| {
             mutes.rooms.iter().filter(|(_, it)| it.is_on()).map(|(room, _)| room.clone()).collect()

@@ -2,17 +2,12 @@
 
 use serde_json::{Value, json};
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub(super) struct Fault {
     code: &'static str,
     message: String,
     details: Value,
-}
-
-impl std::fmt::Display for Fault {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.message)
-    }
 }
 
 pub(super) fn fault(

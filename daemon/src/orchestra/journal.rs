@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
 use agentwire_protocol::control::RunEvent;
+use futures::{Stream, StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
@@ -18,6 +19,7 @@ pub(super) const MESSAGE: &str = "agent-message";
 
 /// Past this, only a run's end is written.
 const MAX_BYTES: u64 = 16 << 20;
+const EVENTS_PER_READ: usize = 64;
 
 pub(super) struct Journal {
     path: PathBuf,
@@ -57,7 +59,17 @@ impl Journal {
         }
     }
 
-    pub(super) fn after(&self, id: u64) -> impl Iterator<Item = RunEvent> + use<> {
+    /// The events after `id`. There may be megabytes, so they are read on the blocking pool.
+    pub(super) fn after(&self, id: u64) -> impl Stream<Item = RunEvent> + use<> {
+        let batches = stream::unfold(self.read_after(id), |mut events| async {
+            let read = || (Vec::from_iter(events.by_ref().take(EVENTS_PER_READ)), events);
+            let (batch, events) = tokio::task::spawn_blocking(read).await.ok()?;
+            (!batch.is_empty()).then(|| (stream::iter(batch), events))
+        });
+        batches.flatten()
+    }
+
+    fn read_after(&self, id: u64) -> impl Iterator<Item = RunEvent> + use<> {
         let file = File::open(&self.path)
             .and_then(|mut file| file.seek(SeekFrom::Start(id)).map(|_| file));
         let lines = file

@@ -67,7 +67,9 @@ struct Plan {
 
 impl Orchestra {
     pub(crate) fn if_enabled(common: &Arc<Common>) -> Option<Arc<dyn Subsystem>> {
-        common.config.initial.orchestra.enabled.then_some(())?;
+        if !common.config.initial.orchestra.enabled {
+            return None;
+        }
         let (updates, mut runs, mut faults) = (broadcast::Sender::new(256), Vec::new(), Vec::new());
         for folder in
             std::fs::read_dir(folder_of(common)).into_iter().flatten().flatten().map(|it| it.path())

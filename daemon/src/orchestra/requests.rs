@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use futures::StreamExt;
 use serde_json::{Value, json};
 
+use super::Orchestra;
 use super::run::{Detail, Run};
-use super::workspaces::has_entries;
-use super::{Orchestra, journal};
+use super::workspaces::{has_entries, remove_folder};
 use crate::caller::Caller;
 use crate::subsystem::Replies;
 
@@ -39,15 +39,12 @@ impl Orchestra {
             OrchestraRequest::Roles => self.list_roles(Default::default()),
             OrchestraRequest::Events { id, after, follow } => {
                 let run = chosen(id)?;
-                if *follow {
-                    let mut events = run.clone().events(*after).boxed();
-                    while let Some(event) = events.next().await {
-                        replies.item(event).await?;
-                    }
-                } else {
-                    replies
-                        .items(run.journal.after(*after).filter(|it| it.event != journal::MESSAGE))
-                        .await?;
+                let mut events = match follow {
+                    true => run.clone().events(*after).boxed(),
+                    false => run.past_events(*after).boxed(),
+                };
+                while let Some(event) = events.next().await {
+                    replies.item(event).await?;
                 }
                 Ok(run.status(Detail::Agents))
             }
@@ -90,8 +87,7 @@ impl Orchestra {
             std::fs::create_dir_all(&notes)
                 .and_then(|()| std::fs::rename(run.workspaces.shared(), notes.join(&run.id)))?;
         }
-        std::fs::remove_dir_all(&run.folder)
-            .with_context(|| format!("cannot remove {}", run.folder.display()))?;
+        remove_folder(&run.folder).await?;
         self.runs.lock().retain(|it| it.id != run.id);
         Ok(())
     }

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
+use async_trait::async_trait;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::sse::{Event, KeepAlive, Sse};
@@ -24,6 +25,7 @@ const JSON: &str = "application/json";
 const TEXT: &str = "text/plain";
 const OF_EACH_RUN: [(&str, &str); 2] = [("output", TEXT), ("status", JSON)];
 
+#[async_trait]
 impl Library for Orchestra {
     fn resources(&self) -> Vec<Resource> {
         let of_run = |id: &str| {
@@ -45,11 +47,11 @@ impl Library for Orchestra {
             .into()
     }
 
-    fn read(&self, uri: &str) -> Result<ResourceContents> {
+    async fn read(&self, uri: &str) -> Result<ResourceContents> {
         let (kind, text) = match Vec::from_iter(uri.trim_start_matches("maos://").split('/'))[..] {
             ["roles"] => (JSON, self.list_roles(Default::default())?.to_string()),
             ["sessions", id, "status"] => (JSON, self.find(id)?.status(Detail::Agents).to_string()),
-            ["sessions", id, "output"] => (TEXT, self.find(id)?.output(0)),
+            ["sessions", id, "output"] => (TEXT, self.find(id)?.output(0).await),
             ["sessions", id, "agents", agent, "output"] => {
                 let run = self.find(id)?;
                 let index =
@@ -57,7 +59,7 @@ impl Library for Orchestra {
                 let is_kept =
                     index == 0 || self.common.config.current().settings.orchestra.debug_output;
                 ensure!(is_kept, "workers' output is not kept; set orchestra.debug_output");
-                (TEXT, run.output(index))
+                (TEXT, run.output(index).await)
             }
             _ => bail!("there is no such resource; see resources/list"),
         };

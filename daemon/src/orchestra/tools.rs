@@ -74,7 +74,7 @@ pub(super) fn all(orchestra: &Arc<Orchestra>) -> Vec<Tool> {
             orchestra,
             "maos_session_status",
             "Show a session's state, its agents and, at its end, its result.",
-            |orchestra, _, asked| async move { orchestra.session_status(asked) },
+            |orchestra, _, asked| async move { orchestra.session_status(asked).await },
         )
         .read_only(),
         tool(
@@ -134,7 +134,7 @@ fn tool<
 }
 
 impl Orchestra {
-    fn session_status(&self, asked: StatusOf) -> Result<Value> {
+    async fn session_status(&self, asked: StatusOf) -> Result<Value> {
         let run = self.find(&asked.session_id)?;
         let mut status = run.status(if asked.include_agents == Some(false) {
             Detail::Summary
@@ -142,7 +142,7 @@ impl Orchestra {
             Detail::Agents
         });
         if asked.include_messages == Some(true) {
-            status["messages"] = run.messages();
+            status["messages"] = run.messages().await;
         }
         Ok(status)
     }

@@ -18,7 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::ProcessId;
 use super::tree::Doomed;
-use crate::spelling::excerpt;
+use crate::spelling::quotable;
 
 /// The most that [`Children::output`] takes from a program.
 const MAX_OUTPUT_BYTES: u64 = 8 << 20;
@@ -230,7 +230,7 @@ async fn last_line(stream: Option<ChildStderr>) -> String {
         .lines()
         .find(|line| !line.trim().is_empty())
         .filter(|_| text.contains("fatal: ") || text.contains("failed to push")));
-    excerpt(cause.or(text.trim().lines().last()).unwrap_or_default()).replace(char::is_control, " ")
+    quotable(cause.or(text.trim().lines().last()).unwrap_or_default())
 }
 
 /// Looks for `name` on the daemon's PATH.

@@ -4,8 +4,9 @@ mod child;
 mod table;
 mod terminal;
 mod tree;
+pub(crate) mod umask;
 
 pub(crate) use child::{Child, Children, find_program, find_program_in, withheld_variables};
-pub(crate) use table::{Launch, ProcessId, ancestry, launch_of};
+pub(crate) use table::{Launch, Process, ProcessId, ancestry, launch_of};
 pub(crate) use terminal::Terminal;
 pub(crate) use tree::{Doomed, Survey, Usage};

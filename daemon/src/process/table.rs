@@ -44,7 +44,9 @@ pub(crate) fn ancestry(pid: u32) -> impl Iterator<Item = Process> {
         let process = look_up(system.as_mut()?, next?, ProcessRefreshKind::nothing())?;
         next = process.parent();
         // One that has exited, and waits only to be reaped, has no children left.
-        (process.status() != sysinfo::ProcessStatus::Zombie).then_some(())?;
+        if process.status() == sysinfo::ProcessStatus::Zombie {
+            return None;
+        }
         let id = ProcessId { pid: process.pid().as_u32(), started: process.start_time() };
         Some(Process { id, name: process.name().to_owned() })
     });

@@ -23,6 +23,7 @@ use crate::web::socket::{MAX_MESSAGE_BYTES, Meter, Socket};
 
 /// The most requests under way in each direction.
 const MAX_OPEN_REQUESTS: usize = 256;
+const MAX_ID_BYTES: usize = 256;
 const MISSED_PINGS: u32 = 3;
 const CLOSE_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -64,14 +65,9 @@ struct Pending {
 }
 
 /// A request was sent and never answered, for this reason.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}, and the call may have run; check before you repeat it")]
 pub(super) struct MayHaveRun(pub(super) String);
-
-impl std::fmt::Display for MayHaveRun {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}, and the call may have run; check before you repeat it", self.0)
-    }
-}
 
 impl Link {
     pub(super) fn new(peer: &str) -> (Arc<Self>, mpsc::Receiver<Outgoing>) {
@@ -192,6 +188,10 @@ impl Link {
                 if let Some(pending) = self.pending.lock().remove(&id) {
                     let _ = pending.answer.send(wire::outcome(message));
                 }
+            }
+            // Its answer would hold it too, and may wait long to be sent.
+            ("request", id) if id.to_string().len() > MAX_ID_BYTES => {
+                self.reply(Value::Null, Err(anyhow!("an id is over {MAX_ID_BYTES} bytes")));
             }
             ("request", id) if answering.len() >= MAX_OPEN_REQUESTS => {
                 self.reply(

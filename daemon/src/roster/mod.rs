@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use agentwire_protocol::control::{Activity, AgentRow, Hook};
+use futures::StreamExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -198,24 +199,30 @@ impl Roster {
                 })
                 .collect()
         };
-        let mut rows: Vec<(Duration, _)> = Vec::new();
-        for (process, activity, age, request, visited) in listed {
-            let (room, pane) = (
-                process.room().await.unwrap_or_default(),
-                process.pane().await.unwrap_or_default(),
-            );
-            let row = AgentRow {
-                pid: process.id.pid(),
-                name: room.clone().or_else(|| process.project()).unwrap_or_else(|| "agent".into()),
-                room,
-                pane: pane.as_ref().map(|pane| pane.id.clone()),
-                voice: None,
-                state: activity,
-                seconds: age.as_secs(),
-                request,
+        let describe =
+            async |(process, activity, age, request, visited): (Arc<Caller>, _, Duration, _, _)| {
+                let (room, pane) = (
+                    process.room().await.unwrap_or_default(),
+                    process.pane().await.unwrap_or_default(),
+                );
+                let row = AgentRow {
+                    pid: process.id.pid(),
+                    name: room
+                        .clone()
+                        .or_else(|| process.project())
+                        .unwrap_or_else(|| "agent".into()),
+                    room,
+                    pane: pane.as_ref().map(|pane| pane.id.clone()),
+                    voice: None,
+                    state: activity,
+                    seconds: age.as_secs(),
+                    request,
+                };
+                (age, Listed { id: process.id.clone(), row, pane, visited })
             };
-            rows.push((age, Listed { id: process.id.clone(), row, pane, visited }));
-        }
+        // Each may have to ask tmux, and a tmux that hangs must not cost its deadline for each.
+        let lookups = Vec::from_iter(listed.into_iter().map(describe));
+        let mut rows: Vec<_> = futures::stream::iter(lookups).buffered(16).collect().await;
         rows.sort_by_key(|(age, agent)| (agent.row.state, std::cmp::Reverse(*age)));
         rows.into_iter().map(|(_, row)| row).collect()
     }

@@ -9,7 +9,7 @@ use portable_pty::CommandBuilder;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Conversation, Sandbox};
+use super::{Conversation, Sandbox, sandbox};
 use crate::caller::Access;
 use crate::subsystem::Common;
 use crate::{config, process, token};
@@ -136,7 +136,11 @@ pub(super) fn command(common: &Common, brief: &Brief) -> Result<(CommandBuilder,
     command.args(is_confined.then_some("--strict-mcp-config"));
 
     command.cwd(&brief.workplace.directory);
+    command.umask(process::umask::users().map(|mask| mask.bits()));
     process::withheld_variables().for_each(|name| command.env_remove(name));
+    if brief.sandbox.is_some() {
+        sandbox::WITHHELD.iter().for_each(|name| command.env_remove(name));
+    }
     command.env("TERM", "xterm-256color");
     brief.workplace.path.iter().for_each(|path| command.env("PATH", path));
     variables.iter().for_each(|(name, value)| command.env(name, value));

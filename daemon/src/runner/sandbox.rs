@@ -23,6 +23,8 @@ const SCRATCH: &[&str] = &[
     "statsig",
     "todos",
 ];
+/// The daemon's keys, which would be no better hidden in `.env` if they came in the environment.
+pub(super) const WITHHELD: &[&str] = &["OPENAI_API_KEY", "ELEVENLABS_API_KEY", "GEMINI_API_KEY"];
 
 #[derive(Default)]
 pub(crate) struct Sandbox {
@@ -55,8 +57,10 @@ impl Sandbox {
         if !self.writable.is_empty() {
             std::fs::create_dir_all(claude.join(KEPT[0]))?;
         }
-        let hidden =
-            [home.secrets(), home.http_token()].into_iter().filter_map(|it| it.canonicalize().ok());
+        let hidden = [home.secrets(), home.http_token(), home.portal_token()]
+            .into_iter()
+            .chain(home.settings_files());
+        let hidden = hidden.filter_map(|it| it.canonicalize().ok());
         if let Some(program) = find_program("sandbox-exec") {
             return Ok(self.seatbelt(program, &claude, hidden));
         }

@@ -305,14 +305,9 @@ impl Session {
 }
 
 /// Someone typed at the agent and left. It is no fault of the agent's.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("someone left text in its input")]
 pub(crate) struct Touched;
-
-impl std::fmt::Display for Touched {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("someone left text in its input")
-    }
-}
 
 /// The sender's name comes first, so the text can't be a `!command` or a `/command`. With no control
 /// characters, it can't end the paste either.

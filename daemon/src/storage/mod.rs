@@ -1,14 +1,15 @@
 //! Reading files as people save them, and rewriting shared ones without loss.
 
+mod locks;
 mod state_file;
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+pub use locks::DaemonLock;
 use serde::Serialize;
 use serde_json::{Map, Value};
 pub(crate) use state_file::StateFile;
@@ -16,7 +17,6 @@ pub(crate) use state_file::StateFile;
 /// The largest text file that is read.
 const MAX_FILE_BYTES: u64 = 8 << 20;
 const BOM: &str = "\u{feff}";
-const LOCK_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Reads text in UTF-8 or UTF-16, without its BOM. A missing file is `None`.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
@@ -94,7 +94,7 @@ pub fn update_object(
 pub fn update_text(path: &Path, change: impl FnOnce(&str) -> Result<String>) -> Result<()> {
     let target = follow_links(path);
     let cannot_write = || format!("cannot write {}, so it is unchanged", path.display());
-    let _lock = lock_beside(&target).with_context(cannot_write)?;
+    let _lock = locks::lock_beside(&target).with_context(cannot_write)?;
     let before = read_text(path)?.unwrap_or_default();
     let after = change(&before)?;
     ensure!(after.len() as u64 <= MAX_FILE_BYTES, "{}: it would be too large", cannot_write());
@@ -116,37 +116,6 @@ fn follow_links(path: &Path) -> PathBuf {
 fn hidden_sibling(path: &Path, ending: &str) -> PathBuf {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     path.with_file_name(format!(".{}.agentwire-{ending}", name.trim_start_matches('.')))
-}
-
-/// Removes its file when it is released, so that nothing is left among the user's files.
-struct SiblingLock {
-    path: PathBuf,
-    _file: File,
-}
-
-impl Drop for SiblingLock {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
-    }
-}
-
-fn lock_beside(target: &Path) -> Result<SiblingLock> {
-    let path = hidden_sibling(target, "lock");
-    fs::create_dir_all(path.with_file_name(""))?;
-    let deadline = Instant::now() + LOCK_PATIENCE;
-    while Instant::now() < deadline {
-        let file = File::create(&path)?;
-        let inode = file.metadata()?.ino();
-        match file.try_lock() {
-            // The last holder may have removed this file between the open and the lock.
-            Ok(()) if fs::metadata(&path).is_ok_and(|named| named.ino() == inode) => {
-                return Ok(SiblingLock { path, _file: file });
-            }
-            Ok(()) | Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
-            Err(TryLockError::Error(error)) => return Err(error.into()),
-        }
-    }
-    bail!("another program has held {} for {LOCK_PATIENCE:?}", path.display())
 }
 
 fn replace(target: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -181,28 +150,6 @@ pub(crate) struct Stamp(Option<(u64, u64, i64, i64)>);
 impl Stamp {
     pub(crate) fn of(path: &Path) -> Self {
         Self(fs::metadata(path).ok().map(|it| (it.ino(), it.size(), it.ctime(), it.ctime_nsec())))
-    }
-}
-
-/// Proof of being the daemon of a home. The lock is on the folder itself, so no file that is
-/// deleted or left behind can make two daemons, or none.
-pub struct DaemonLock(File);
-
-impl DaemonLock {
-    /// Takes the lock, or gives `None` if it is held.
-    pub fn try_take(home: &Path) -> io::Result<Option<Self>> {
-        let folder = File::open(home)?;
-        match folder.try_lock() {
-            Ok(()) => Ok(Some(Self(folder))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error),
-        }
-    }
-
-    /// Whether `home` is still the folder that was locked.
-    pub(crate) fn covers(&self, home: &Path) -> bool {
-        let identity = |folder: fs::Metadata| (folder.dev(), folder.ino());
-        self.0.metadata().map(identity).ok() == fs::metadata(home).map(identity).ok()
     }
 }
 

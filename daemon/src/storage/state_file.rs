@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -19,14 +19,17 @@ pub(crate) struct StateFile<T> {
     /// How many changes have been made, and how many of them are on disk.
     edition: AtomicU64,
     saved: Arc<tokio::sync::Mutex<u64>>,
+    /// Why the file could not be read. It is then never written over.
+    fault: Mutex<Option<String>>,
 }
 
 impl<T: Default + DeserializeOwned + Serialize + Send + 'static> StateFile<T> {
-    /// A file that can't be read is logged and left alone, and the value starts afresh.
+    /// A file that can't be read is left alone, and the value starts afresh.
     pub(crate) fn open(path: PathBuf, version: u64) -> Arc<Self> {
         Self::load(path.clone(), version).unwrap_or_else(|error| {
-            tracing::warn!("ignoring {}: {error:#}", path.display());
-            Arc::new(Self::blank(path, version))
+            let fault = format!("{error:#}. It is ignored until `agentwire daemon restart`");
+            tracing::warn!("{fault}");
+            Arc::new(Self { fault: Some(fault).into(), ..Self::blank(path, version) })
         })
     }
 
@@ -36,14 +39,23 @@ impl<T: Default + DeserializeOwned + Serialize + Send + 'static> StateFile<T> {
         let object = read_object(&file.path)?;
         file.check_version(object.get("version"))?;
         if !object.is_empty() {
-            *file.value.lock() = serde_json::from_value(object.into())?;
+            *file.value.lock() = serde_json::from_value(object.into()).map_err(|error| {
+                anyhow!("{} is damaged ({error}); mend it, or move it away", file.path.display())
+            })?;
         }
         Ok(Arc::new(file))
     }
 
     fn blank(path: PathBuf, version: u64) -> Self {
-        let (value, edition, saved) = Default::default();
-        Self { path, version, value, edition, saved }
+        let (value, edition, saved, fault) = Default::default();
+        Self { path, version, value, edition, saved, fault }
+    }
+
+    /// Why nothing can be saved, for as long as the file that could not be read is there.
+    pub(crate) fn fault(&self) -> Option<String> {
+        let mut fault = self.fault.lock();
+        fault.take_if(|_| !self.path.exists());
+        fault.clone()
     }
 
     pub(crate) fn read<R>(&self, look: impl FnOnce(&T) -> R) -> R {
@@ -89,6 +101,9 @@ impl<T: Default + DeserializeOwned + Serialize + Send + 'static> StateFile<T> {
     }
 
     fn save(&self) -> Result<()> {
+        if let Some(fault) = self.fault() {
+            bail!(fault);
+        }
         update_object(&self.path, |object| {
             self.check_version(object.get("version"))?;
             let Value::Object(fields) = serde_json::to_value(&*self.value.lock())? else {

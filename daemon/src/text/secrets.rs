@@ -309,6 +309,8 @@ fn named_value(before: &str, text: &str) -> Option<Range<usize>> {
             let is_word = value.bytes().skip(1).all(|it| it.is_ascii_lowercase() || it == b'-');
             value.len() >= 8 && !is_word || value.len() >= 24
         }
+        // Prose about an option goes on in plain words, as in "the --token flag".
+        _ if is_argument && !is_code && value.len() >= 6 && has_digit_and_letter(value) => true,
         Name::Password if is_assigned || is_argument || is_told => {
             is_opaque
                 || !is_code

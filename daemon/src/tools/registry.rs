@@ -32,10 +32,11 @@ pub(crate) trait Source: Send + Sync {
 }
 
 /// Resources, which clients read and subscribe to.
+#[async_trait]
 pub(crate) trait Library: Send + Sync {
     fn resources(&self) -> Vec<Resource>;
     fn templates(&self) -> Vec<ResourceTemplate>;
-    fn read(&self, uri: &str) -> Result<ResourceContents>;
+    async fn read(&self, uri: &str) -> Result<ResourceContents>;
 
     /// The URI of each resource as it changes.
     fn updates(&self) -> broadcast::Receiver<String>;

@@ -97,10 +97,13 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = request.arguments.unwrap_or_default();
+        let call =
+            self.registry.call(self.caller_in(&context.extensions), &request.name, arguments);
+        let invalid = |error: anyhow::Error| ErrorData::invalid_params(error.to_string(), None);
         tokio::select! {
             biased;
-            result = REQUEST.scope(context.id.to_string(), self.registry.call(self.caller_in(&context.extensions), &request.name, arguments)) => {
-                result.map(Into::into).map_err(|error| ErrorData::invalid_params(error.to_string(), None))
+            result = REQUEST.scope(context.id.to_string(), call) => {
+                result.map(Into::into).map_err(invalid)
             }
             // rmcp sends no reply to a cancelled request, so nobody reads this.
             () = context.ct.cancelled() => Err(ErrorData::internal_error("cancelled", None)),
@@ -135,8 +138,11 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let library = self.registry.library(&self.caller).context("there are no resources");
-        match library.and_then(|library| library.read(&request.uri)) {
+        let read = async {
+            let library = self.registry.library(&self.caller).context("there are no resources")?;
+            library.read(&request.uri).await
+        };
+        match read.await {
             Ok(contents) => Ok(ReadResourceResult::new(vec![contents]).into()),
             Err(error) => Err(ErrorData::resource_not_found(format!("{error:#}"), None)),
         }

@@ -9,7 +9,7 @@ use futures::FutureExt;
 use tokio::sync::watch;
 
 use super::Voice;
-use super::queue::{MAX_WAITING, MAX_WAITING_PER_CALLER};
+use super::queue::{MAX_WAITING, MAX_WAITING_PER_CALLER, check_share};
 use super::utterance::{Origin, Utterance};
 use crate::caller::CallerId;
 use crate::notices::Line;
@@ -33,6 +33,7 @@ impl Courier {
             ahead < MAX_WAITING_PER_CALLER && in_all < MAX_WAITING,
             "too much speech is waiting to be sent; try again later"
         );
+        check_share(&utterance.script.caller, self.0.borrow().values().flatten())?;
         let is_awaited = |it: &Arc<Utterance>| matches!(it.script.origin, Origin::WaitingCall);
         if matches!(lane, Lane::Caller(_))
             && self.0.borrow().get(&lane).is_some_and(|it| it.iter().any(is_awaited))

@@ -1,8 +1,8 @@
 //! The voice subsystem: takes callers' text, and has it heard one utterance at a time.
 //!
 //! `admission` checks a request and queues it, unless the `courier` can hand it to the `portal`.
-//! The `speaker` takes each utterance from the
-//! `queue`, has `synthesis` turn it into sound with a `backend`, and plays that on an `output`.
+//! The `speaker` takes each utterance from the `queue`, has `synthesis` turn it into sound with a
+//! `backend`, and plays that on an `output`.
 
 mod admission;
 mod audio;
@@ -135,7 +135,10 @@ impl Subsystem for Voice {
         let backend = self.backends.configured(&settings).ok();
         let (portal, portal_fault) = self.portal.describe(&settings);
         let mut warnings = self.backends.faults(&settings.tts);
-        warnings.extend(self.rooms.fault(&settings).into_iter().chain(portal_fault));
+        let stored = [self.volume.fault(), self.troupe.fault(), self.common.notices.mute.fault()];
+        warnings.extend(
+            [self.rooms.fault(&settings), portal_fault].into_iter().chain(stored).flatten(),
+        );
         json!({
             "backend": backend.as_ref().map(|backend| backend.name()),
             "engine": backend.as_ref().map(|backend| backend.engine()),

@@ -32,6 +32,20 @@ struct Lane {
     waiting: VecDeque<Arc<Utterance>>,
 }
 
+/// Refuses a caller on a remote that has its whole share of `waiting`.
+pub(super) fn check_share<'a>(
+    caller: &CallerId,
+    waiting: impl Iterator<Item = &'a Arc<Utterance>>,
+) -> Result<()> {
+    let Some(machine) = caller.machine() else { return Ok(()) };
+    let theirs = waiting.filter(|it| it.script.caller.machine() == Some(machine));
+    ensure!(
+        theirs.count() < MAX_WAITING_PER_REMOTE,
+        "{machine} already has {MAX_WAITING_PER_REMOTE} utterances waiting; try again later"
+    );
+    Ok(())
+}
+
 impl Queue {
     /// How many utterances are playing or waiting.
     pub(super) fn len(&self) -> usize {
@@ -68,14 +82,7 @@ impl Queue {
         let total = self.waiting();
         ensure!(total < MAX_WAITING, "{total} utterances are already waiting; try again later");
         let caller = &utterance.script.caller;
-        if let Some(machine) = caller.machine() {
-            let waiting = self.all().skip(usize::from(self.current.is_some()));
-            let theirs = waiting.filter(|it| it.script.caller.machine() == Some(machine));
-            ensure!(
-                theirs.count() < MAX_WAITING_PER_REMOTE,
-                "{machine} already has {MAX_WAITING_PER_REMOTE} utterances waiting; try again later"
-            );
-        }
+        check_share(caller, self.all().skip(usize::from(self.current.is_some())))?;
         let lane = self.lanes.iter_mut().find(|lane| lane.caller == *caller);
         let urgent = self.urgent.iter().filter(|urgent| urgent.script.caller == *caller).count();
         ensure!(

@@ -4,12 +4,15 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use agentwire_protocol::Home;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::config::Settings;
 use crate::storage::{self, Stamp};
+
+/// A remote names its own rooms, so without this it could fill the file.
+const MAX_PER_REMOTE: usize = 200;
 
 pub(super) struct Rooms {
     home: Home,
@@ -48,14 +51,23 @@ impl Rooms {
         &self,
         settings: &Settings,
         room: String,
+        machine: Option<&str>,
         voice: Option<String>,
     ) -> Result<()> {
         let _one_at_a_time = self.writing.lock().await;
         let path = self.home.resolve(&settings.rooms.file);
+        let suffix = machine.map(|machine| format!("@{machine}"));
         let write = move || {
             storage::update_object(&path, |rooms| {
                 if voice.is_none() && !rooms.contains_key(&room) {
                     return Ok(());
+                }
+                if let Some(suffix) = suffix.filter(|_| !rooms.contains_key(&room)) {
+                    ensure!(
+                        rooms.keys().filter(|it| it.ends_with(&suffix)).count() < MAX_PER_REMOTE,
+                        "{MAX_PER_REMOTE} rooms of this remote have voices; remove some from the hub's {}",
+                        path.display()
+                    );
                 }
                 let entry = rooms.entry(&room).or_insert(Value::Null);
                 if entry.is_null() {

@@ -39,6 +39,10 @@ impl Troupe {
         Self { file: StateFile::open(path, 1), heard: Mutex::default() }
     }
 
+    pub(super) fn fault(&self) -> Option<String> {
+        self.file.fault()
+    }
+
     pub(super) fn last_voice(&self, room: &str) -> Option<String> {
         self.heard.lock().get(room).map(|(voice, _)| voice.clone())
     }

@@ -10,8 +10,8 @@ use anyhow::{Context, Result, bail};
 use daemonize::{Daemonize, Outcome};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::SigSet;
-use nix::sys::stat::{Mode, umask};
 
+use crate::process::umask;
 use crate::storage::DaemonLock;
 
 /// How long another holder of the lock has to answer, or to let go.
@@ -68,7 +68,7 @@ pub(super) fn shed_inheritance() -> Result<()> {
         unsafe { nix::libc::close(descriptor) };
     }
     std::env::set_current_dir("/")?;
-    umask(Mode::S_IRWXG | Mode::S_IRWXO);
+    umask::make_private();
     SigSet::empty().thread_set_mask()?;
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
     let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(WANTED_DESCRIPTORS).min(hard), hard);

@@ -99,7 +99,7 @@ fn a_runs_events() {
         let mut gate = fs::File::options().write(true).open(&gate).unwrap();
         let journal = world.home.join(format!("state/runs/{run}/events"));
         let mut journal = fs::File::options().append(true).open(journal).unwrap();
-        journal.write_all(&vec![b'\n'; events]).and_then(|()| gate.write_all(b"\n")).unwrap();
+        journal.write_all(&vec![b' '; events]).and_then(|()| gate.write_all(b"\n")).unwrap();
         world.outcome(&run);
         world.run(&["orchestra", "logs", &run])
     };

@@ -15,6 +15,7 @@ use serde::Deserialize;
 
 use crate::terminal;
 
+const HUB: &str = "https://huggingface.co";
 const REPOSITORY: &str = "rhasspy/piper-voices";
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 /// For each read, not for the whole download.
@@ -50,7 +51,7 @@ impl Catalogue {
     /// `HF_ENDPOINT` names a mirror, as it does for Hugging Face's own tools.
     pub(super) fn fetch() -> Result<Self> {
         web::install_tls();
-        let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
+        let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| HUB.into());
         let client =
             Client::builder().connect_timeout(CONNECT_PATIENCE).timeout(READ_PATIENCE).build()?;
         let mut catalogue =
@@ -112,7 +113,7 @@ impl Catalogue {
             .find_map(|line| line.split_once("License:").or(line.split_once("Licence:")));
         let stated =
             stated.map_or("not available here; read the model card", |(_, licence)| licence.trim());
-        format!("{stated} (https://huggingface.co/{REPOSITORY}/blob/main/{path})")
+        format!("{stated} ({HUB}/{REPOSITORY}/blob/main/{path})")
     }
 
     fn text(&self, path: &str) -> Result<String> {
@@ -124,7 +125,12 @@ impl Catalogue {
             self.client.get(format!("{}/{REPOSITORY}/resolve/main/{path}", self.hub)).send();
         response.and_then(Response::error_for_status).map_err(|error| {
             let cause = anyhow::Error::from(error.without_url()).root_cause().to_string();
-            anyhow::anyhow!("cannot fetch {path} from Hugging Face ({cause}); check the network, or add a local .onnx file")
+            let (source, suspect) = match self.hub == HUB {
+                true => ("Hugging Face", "the network"),
+                false => ("the mirror", "HF_ENDPOINT"),
+            };
+            let fix = format!("check {suspect}, or add a local .onnx file");
+            anyhow::anyhow!("cannot fetch {path} from {source} ({cause}); {fix}")
         })
     }
 }

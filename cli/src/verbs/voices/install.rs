@@ -51,7 +51,11 @@ pub(crate) fn add(home: &Home, source: &str) -> Result<()> {
 
 pub(super) fn remove(home: &Home, name: &str) -> Result<()> {
     let names = storage::voice_names(&home.voices());
-    let Some(name) = names.iter().find(|installed| installed.eq_ignore_ascii_case(name)) else {
+    let speaker_is =
+        |it: &&String| it.split('-').nth(1).is_some_and(|it| it.eq_ignore_ascii_case(name));
+    let only =
+        names.iter().find(speaker_is).filter(|_| names.iter().filter(speaker_is).count() == 1);
+    let Some(name) = names.iter().find(|it| it.eq_ignore_ascii_case(name)).or(only) else {
         bail!(
             "no voice {name:?} is installed; these are: {}",
             if names.is_empty() { "none".into() } else { names.join(", ") }

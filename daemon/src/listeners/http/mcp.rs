@@ -64,7 +64,7 @@ async fn handle(State(mcp): State<Arc<Mcp>>, mut head: Parts, body: Bytes) -> Re
             format!("{MAX_SESSIONS} sessions are open; DELETE those that you are done with");
         return refusal(StatusCode::TOO_MANY_REQUESTS, &reason);
     }
-    match mcp.caller(&head.headers) {
+    match mcp.caller(&head.headers).await {
         Ok(caller) => head.extensions.insert(caller),
         Err(error) => return refusal(StatusCode::BAD_REQUEST, &format!("{error:#}")),
     };
@@ -75,7 +75,7 @@ async fn handle(State(mcp): State<Arc<Mcp>>, mut head: Parts, body: Bytes) -> Re
 }
 
 impl Mcp {
-    fn caller(&self, headers: &HeaderMap) -> Result<Arc<Caller>> {
+    async fn caller(&self, headers: &HeaderMap) -> Result<Arc<Caller>> {
         let text = |name: &str| {
             let value = headers.get(name).map(|value| std::str::from_utf8(value.as_bytes()));
             value.transpose().with_context(|| format!("{name} must be UTF-8"))
@@ -83,12 +83,19 @@ impl Mcp {
         let room = text(ROOM_HEADER)?.or(text(&format!("x-{ROOM_HEADER}"))?);
         let session = text(SESSION_HEADER)?.map(crate::spelling::excerpt);
         let key = (session.map(String::from), room.map(String::from));
+        let sessions = self.sessions.sessions.read().await;
         let mut callers = self.callers.lock();
         if let Some(caller) = callers.get(&key) {
             return Ok(caller.clone());
         }
         if callers.len() >= 2 * MAX_SESSIONS {
-            callers.retain(|_, caller| Arc::strong_count(caller) > 1);
+            let is_open =
+                |id: &Option<String>| id.as_deref().is_some_and(|it| sessions.contains_key(it));
+            // One session may name any number of rooms.
+            let is_crowded = callers.keys().filter(|(id, _)| is_open(id)).count() > MAX_SESSIONS;
+            callers.retain(|(id, _), caller| {
+                Arc::strong_count(caller) > 1 || is_open(id) && !is_crowded
+            });
         }
         let caller = Arc::new(Caller::unseen(self.access, self.children.clone()).in_room(room)?);
         Ok(callers.entry(key).or_insert(caller).clone())

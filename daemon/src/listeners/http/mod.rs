@@ -57,18 +57,18 @@ async fn listen(daemon: &Arc<Daemon>, address: SocketAddr, settings: &Http) -> R
 }
 
 fn routes(daemon: &Arc<Daemon>, guard: Arc<Guard>, auth: Auth) -> Router {
+    let whole_body = || axum::middleware::from_fn(guard::read_body);
     let (mut open, mut guarded) = match auth {
         Auth::Token => (Router::new(), mcp::routes(daemon, auth)),
-        Auth::None => (mcp::routes(daemon, auth), Router::new()),
+        Auth::None => (mcp::routes(daemon, auth).layer(whole_body()), Router::new()),
     };
     for theirs in daemon.subsystems.iter().map(|subsystem| subsystem.clone().routes()) {
         (open, guarded) = (open.merge(theirs.open), guarded.merge(theirs.guarded));
     }
     let unknown = || async { refusal(StatusCode::NOT_FOUND, "no such route; MCP is at /mcp") };
-    let whole_body = || axum::middleware::from_fn(guard::read_body);
     let guarded =
         guarded.layer(whole_body()).layer(from_fn_with_state(guard.clone(), guard::check_token));
-    let all = open.layer(whole_body()).merge(guarded).fallback(unknown);
+    let all = open.merge(guarded).fallback(unknown);
     all.layer(axum::extract::DefaultBodyLimit::disable())
         .layer(from_fn_with_state(guard, guard::check_site))
 }

@@ -1,5 +1,6 @@
 //! A run as clients and its orchestrator see it.
 
+use std::future::ready;
 use std::sync::Arc;
 
 use agentwire_protocol::control::RunEvent;
@@ -12,6 +13,7 @@ use crate::orchestra::journal::{MESSAGE, OUTPUT, WORKER_OUTPUT};
 use crate::orchestra::record::{Record, State};
 use crate::orchestra::roles::ORCHESTRATOR;
 use crate::runner::Phase;
+use crate::schema::overlay;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::orchestra) enum Detail {
@@ -72,7 +74,7 @@ impl Run {
                     "restarts": member.restarts, "workspace": self.workspaces.of(&member.label), "branch": self.workspaces.branch(&member.label),
                     "pid": session.map(|it| it.agent.id.pid()), "cpu_percent": usage.map(|it| it.cpu_percent), "memory_mb": usage.map(|it| it.memory_mb),
                 });
-                more.as_object().into_iter().flatten().for_each(|(key, value)| agent[key] = value.clone());
+                overlay(&mut agent, more);
             }
             agent
         })
@@ -91,17 +93,26 @@ impl Run {
         workers.iter().map(report).collect()
     }
 
-    pub(in crate::orchestra) fn messages(&self) -> Value {
-        self.journal.after(0).filter(|it| it.event == MESSAGE).map(|it| it.data).collect()
+    pub(in crate::orchestra) async fn messages(&self) -> Value {
+        let messages = self.journal.after(0).filter(|it| ready(it.event == MESSAGE));
+        Value::Array(messages.map(|it| it.data).collect().await)
     }
 
     /// All that one agent has said.
-    pub(in crate::orchestra) fn output(&self, index: usize) -> String {
+    pub(in crate::orchestra) async fn output(&self, index: usize) -> String {
         let id = self.member(index).id;
         let own = self.journal.after(0).filter(|it| {
-            [OUTPUT, WORKER_OUTPUT].contains(&it.event.as_str()) && it.data["agent_id"] == *id
+            ready([OUTPUT, WORKER_OUTPUT].contains(&&*it.event) && it.data["agent_id"] == *id)
         });
-        own.map(|it| format!("{}\n", it.data["line"].as_str().unwrap_or_default())).collect()
+        own.map(|it| format!("{}\n", it.data["line"].as_str().unwrap_or_default())).collect().await
+    }
+
+    /// The events after `id` that there are now.
+    pub(in crate::orchestra) fn past_events(
+        &self,
+        id: u64,
+    ) -> impl Stream<Item = RunEvent> + use<> {
+        self.journal.after(id).filter(|it| ready(it.event != MESSAGE))
     }
 
     /// The events after `id`, until the run is over.
@@ -113,12 +124,7 @@ impl Run {
                 Ok(end) = length.wait_for(|end| *end > id) => *end,
                 () = run.end() => return None,
             };
-            let batch = run
-                .journal
-                .after(id)
-                .take_while(move |it| it.id <= end)
-                .filter(|it| it.event != MESSAGE);
-            Some((futures::stream::iter(batch), (run, end)))
+            Some((run.past_events(id).take_while(move |it| ready(it.id <= end)), (run, end)))
         });
         batches.flatten()
     }

@@ -3,6 +3,7 @@
 mod catalogue;
 mod content;
 mod offer;
+mod registration;
 mod requests;
 mod routes;
 mod session;

@@ -84,7 +84,10 @@ impl Hub {
         let unknown = unknown.map(|name| format!("remote.allow or remote.deny names {name:?}, which is no remote; see `agentwire remote list`"));
         let idle = (settings.remote.hub.is_none() && !settings.remote.servers.is_empty())
             .then(|| "remote.servers are started only for a hub; set remote.hub".to_owned());
-        unknown
+        self.tokens
+            .fault()
+            .into_iter()
+            .chain(unknown)
             .chain(idle)
             .chain(self.catalogue().warnings.iter().cloned())
             .take(MAX_WARNINGS)

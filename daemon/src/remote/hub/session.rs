@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use futures::future::BoxFuture;
-use futures::{FutureExt, SinkExt, StreamExt};
+use futures::{FutureExt, SinkExt};
 use parking_lot::Mutex;
 use rmcp::model::CallToolResult;
 use serde_json::{Value, json};
@@ -14,15 +14,14 @@ use tokio::sync::{Notify, OwnedSemaphorePermit};
 use tokio_tungstenite::tungstenite::Message;
 
 use super::offer::{FIXED, Kind, Offer};
+use super::registration::Machine;
 use super::{Hub, content};
 use crate::remote::link::{End, Link, say_goodbye};
 use crate::remote::wire;
-use crate::spelling::excerpt;
+use crate::spelling::quotable;
 use crate::token;
 use crate::web::socket::{Meter, Socket};
 
-const MAX_REGISTER_BYTES: u64 = 64 << 10;
-const REGISTER_PATIENCE: Duration = Duration::from_secs(10);
 /// After this, the fixed list stands in. An answer that comes later still replaces it.
 const LIST_PATIENCE: Duration = Duration::from_secs(3);
 const LIST_LIMIT: Duration = Duration::from_secs(120);
@@ -40,15 +39,6 @@ pub(super) struct Session {
     pub(super) pulse: Mutex<Pulse>,
     offer: Mutex<Arc<Offer>>,
     tools_changed: Notify,
-}
-
-/// What a remote says of itself. None of it is trusted.
-pub(super) struct Machine {
-    pub(super) id: String,
-    pub(super) hostname: Option<String>,
-    pub(super) os: &'static str,
-    aliases: Vec<String>,
-    is_agentwire: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -123,59 +113,6 @@ impl Hub {
         }
     }
 
-    async fn identify(
-        &self,
-        socket: &mut Socket,
-        meter: &mut Meter,
-        bearer: Option<String>,
-    ) -> Result<(String, Machine), (u16, Value)> {
-        let first = async {
-            while let Some(Ok(frame)) = socket.next().await {
-                let message: Value = serde_json::from_slice(&frame.into_data()).unwrap_or_default();
-                if message["type"] == "register" {
-                    return message;
-                }
-            }
-            Value::Null
-        };
-        let message = tokio::select! {
-            _ = meter.wait_for(|bytes| *bytes > MAX_REGISTER_BYTES) => Value::Null,
-            message = tokio::time::timeout(REGISTER_PATIENCE, first) => message.unwrap_or_default(),
-        };
-        let message = if *meter.borrow() > MAX_REGISTER_BYTES { Value::Null } else { message };
-        let text = |value: &Value| {
-            value
-                .as_str()
-                .filter(|it| !it.is_empty())
-                .map(|it| excerpt(it).replace(char::is_control, " "))
-        };
-        let Some(id) = text(&message["machineId"]) else {
-            let advice = format!(
-                "send `register`, with a machineId, within {REGISTER_PATIENCE:?} and {MAX_REGISTER_BYTES} bytes"
-            );
-            let error = json!({"type": "error", "error": "Registration failed", "message": advice});
-            return Err((wire::CLOSE_UNREGISTERED, error));
-        };
-        let mut shown = bearer.as_deref().into_iter().chain(message["agentSecret"].as_str());
-        let Some(name) = shown.find_map(|token| self.tokens.holder_of(token)) else {
-            let advice = "the token is wrong or revoked; get one with `agentwire remote add NAME` on the hub";
-            let error = json!({"type": "error", "error": "Invalid agent secret", "code": "INVALID_AGENT_SECRET", "message": advice});
-            return Err((wire::CLOSE_WRONG_SECRET, error));
-        };
-        let names =
-            [&message["fingerprint"]["hostname"], &message["machineName"], &message["agentName"]]
-                .map(text);
-        let os = match text(&message["osType"]).unwrap_or_default().to_lowercase() {
-            os if os.starts_with("win") => "WINDOWS",
-            os if os.contains("linux") => "LINUX",
-            _ => "MACOS",
-        };
-        let aliases = names.iter().flatten().map(|name| name.to_lowercase()).collect();
-        let (hostname, is_agentwire) =
-            (names.into_iter().flatten().next(), !message[wire::DIALECT].is_null());
-        Ok((name, Machine { id, hostname, os, aliases, is_agentwire }))
-    }
-
     fn admit(&self, session: &Arc<Session>) {
         if let Some(old) = self.online.lock().insert(session.name.clone(), session.clone()) {
             old.link.close(wire::CLOSE_NORMAL, "a newer connection has the same token");
@@ -213,10 +150,12 @@ impl Hub {
                         answer.await
                     }
                 };
-                self.adopt(
-                    session,
-                    answer.unwrap_or_default()["tools"].as_array().map(|it| Offer::read(it)),
-                );
+                let answer = answer.unwrap_or_else(|error| {
+                    let (name, why) = (&session.name, quotable(&format!("{error:#}")));
+                    tracing::warn!("the remote {name} did not list its tools: {why}");
+                    Value::Null
+                });
+                self.adopt(session, answer["tools"].as_array().map(|it| Offer::read(it)));
                 std::future::pending().await
             };
             let changed = async {

@@ -26,6 +26,10 @@ impl Tokens {
         Self(StateFile::open(home.state().join("remotes.json"), 1))
     }
 
+    pub(super) fn fault(&self) -> Option<String> {
+        self.0.fault()
+    }
+
     pub(super) fn names(&self) -> Vec<String> {
         self.0.read(|issued| issued.remotes.keys().cloned().collect())
     }

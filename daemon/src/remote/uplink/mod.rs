@@ -20,7 +20,7 @@ use super::link::{End, Link};
 use super::wire;
 use crate::backoff::Backoff;
 use crate::config::{named, secret};
-use crate::spelling::excerpt;
+use crate::spelling::quotable;
 use crate::subsystem::Common;
 use crate::web::socket::{self, Meter, Socket};
 use crate::web::trust::{Refused, Trust};
@@ -161,8 +161,7 @@ impl Uplink {
                     .unwrap_or_default();
             bail!(
                 "{origin} answered {status}: {}",
-                excerpt(body["error"].as_str().unwrap_or("check remote.hub"))
-                    .replace(char::is_control, " ")
+                quotable(body["error"].as_str().unwrap_or("check remote.hub"))
             );
         }
         socket::dialled(response).await
@@ -201,8 +200,7 @@ impl End for UplinkEnd {
     }
 
     fn hear(&self, message: &Value) {
-        let text =
-            |key: &str| message[key].as_str().map(|it| excerpt(it).replace(char::is_control, " "));
+        let text = |key: &str| message[key].as_str().map(quotable);
         match message["type"].as_str() {
             Some("registered") => {
                 let name = text("agentId").unwrap_or_default();

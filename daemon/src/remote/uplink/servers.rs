@@ -16,7 +16,7 @@ use tokio::sync::{Notify, watch};
 
 use crate::backoff::Backoff;
 use crate::config::{McpServer, with_secrets};
-use crate::process::Child;
+use crate::process::{Child, umask};
 use crate::remote::wire;
 use crate::subsystem::Common;
 
@@ -181,6 +181,7 @@ fn spawn(common: &Common, server: &McpServer) -> Result<Child> {
     let mut words = server.command.iter().chain(&server.args);
     common.children.spawn_with(words.next().context("it has no command")?, |command| {
         command.args(words.map(|word| expand_home(word.as_ref()))).envs(variables);
+        umask::restore_for(command);
         command.current_dir(expand_home("~".as_ref()).join(expand_home(server.cwd.as_ref())));
     })
 }

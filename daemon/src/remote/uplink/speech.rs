@@ -14,6 +14,7 @@ use crate::caller::{Caller, CallerId};
 use crate::notices::{Detour, Line};
 use crate::remote::link::MayHaveRun;
 use crate::remote::wire::{self, Guest, Visit};
+use crate::schema::overlay;
 
 /// Longer than any backend takes to begin. A line that is waited for may queue for an hour.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -58,8 +59,7 @@ impl Uplink {
             }));
             if Some(&gist) != sent.as_ref() {
                 let agents = rows.into_iter().map(|it| (it.id.process(), it.row)).collect();
-                let _ = self.visit(Visit::Roster { agents }, PATIENCE).await;
-                sent = Some(gist);
+                sent = self.visit(Visit::Roster { agents }, PATIENCE).await.ok().map(|_| gist);
             }
             tokio::time::sleep(ROSTER_INTERVAL).await;
             let _ = tokio::time::timeout(UNANNOUNCED_CHANGES, changes.changed()).await;
@@ -102,11 +102,7 @@ impl Detour for Uplink {
         // What the hub refused outright has an error and no more.
         let mut receipt =
             json!({"success": false, "method": "hub", "state": "failed", "id": 0, "room": null});
-        result
-            .as_object()
-            .into_iter()
-            .flatten()
-            .for_each(|(key, value)| receipt[key] = value.clone());
+        overlay(&mut receipt, result);
         Ok(Some(serde_json::from_value(receipt)?))
     }
 

@@ -52,7 +52,7 @@ impl Backends {
             Service::new(kind, self.services.clone(), url, tts.timeout)
         };
         let model = |kind| setting_of(kind, tts, &tts.model, &tts.models).map(String::from);
-        Ok(match canonical(name).as_str() {
+        Ok(match Tts::canonical(name).as_str() {
             "default" if !cfg!(target_os = "macos") && self.piper.has_voices() => {
                 self.piper.clone()
             }
@@ -91,14 +91,6 @@ impl Backends {
     }
 }
 
-fn canonical(name: &str) -> String {
-    match name.trim().to_lowercase().as_str() {
-        "" => "default".into(),
-        "custom" => "chatterbox".into(),
-        name => name.into(),
-    }
-}
-
 /// `tts.url` and `tts.model` belong to the first service that is named. Were they shared, a
 /// fallback would send its key to the failed backend's server.
 fn setting_of<'a>(
@@ -112,12 +104,12 @@ fn setting_of<'a>(
         |name: &String| ["default", "piper", "system", "command", "none"].contains(&name.as_str());
     let is_first = tts
         .backends()
-        .map(canonical)
+        .map(Tts::canonical)
         .find(|name| !is_local(name))
         .is_some_and(|name| name == kind.name);
     let own = by_backend
         .iter()
-        .find(|(name, _)| canonical(name) == kind.name)
+        .find(|(name, _)| Tts::canonical(name) == kind.name)
         .map(|(_, value)| value.as_str());
     named(own.or(single.as_deref().filter(|_| is_first)))
 }

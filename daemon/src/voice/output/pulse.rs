@@ -193,11 +193,6 @@ impl Server {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("the sound server refused: {0}")]
 struct Refusal(PulseError);
-
-impl std::fmt::Display for Refusal {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "the sound server refused: {}", self.0)
-    }
-}

@@ -17,14 +17,9 @@ const SLOW_PATIENCE: Duration = Duration::from_secs(30);
 const QUICK_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Marks an error that came from waiting, which is the kind not to repeat.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub(super) struct Hung(String);
-
-impl std::fmt::Display for Hung {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
 
 #[derive(Clone)]
 pub(super) struct Routes {

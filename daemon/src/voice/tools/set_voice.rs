@@ -43,11 +43,10 @@ impl VoiceTool for SetVoice {
             None => None,
         };
         let message = if let Some(room) = &room {
-            voice
-                .rooms
-                .set_voice(&voice.config.current().settings, room.clone(), chosen.clone())
-                .await?;
-            match voice.portal.exists(&voice.config.current().settings) {
+            let settings = voice.config.current().settings;
+            let machine = caller.id.machine();
+            voice.rooms.set_voice(&settings, room.clone(), machine, chosen.clone()).await?;
+            match voice.portal.exists(&settings) {
                 true => {
                     "stored for this room's speech on this machine; nobody listens on the portal, so its voice there is unchanged"
                 }

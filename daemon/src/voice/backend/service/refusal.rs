@@ -1,6 +1,5 @@
 //! Reads a service's "no": whether to try again, and what to tell the user.
 
-use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use anyhow::anyhow;
@@ -8,7 +7,7 @@ use reqwest::header::HeaderMap;
 use reqwest::{Response, StatusCode};
 use serde_json::Value;
 
-use crate::spelling::excerpt;
+use crate::spelling::quotable;
 use crate::text::without_secrets;
 use crate::web;
 
@@ -33,14 +32,9 @@ pub(in crate::voice::backend) struct Refusal {
 }
 
 /// Marks an error that means "this server has no such route".
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub(super) struct NoSuchRoute(String);
-
-impl fmt::Display for NoSuchRoute {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
 
 impl Refusal {
     pub(super) async fn read(response: Response) -> Self {
@@ -98,7 +92,7 @@ impl Refusal {
     ) -> anyhow::Error {
         let status = self.status;
         let message = key.map_or(self.message.clone(), |key| self.message.replace(key, "a secret"));
-        let message = without_secrets(excerpt(&message)).replace(char::is_control, " ");
+        let message = quotable(&without_secrets(&message));
         let is_voice = self.has_code(&["voice_not_found", "voice"])
             || status.is_client_error()
                 && self.codes.len() < 2
@@ -136,8 +130,9 @@ impl Refusal {
             },
             200 => format!("{origin} sent an error in place of audio: {message}"),
             404 | 405 => {
+                let said = if message.is_empty() { message } else { format!(" ({message})") };
                 let text = format!(
-                    "{origin} answered {status} ({message}); check tts.url, tts.model and tts.backend"
+                    "{origin} answered {status}{said}; check tts.url, tts.model and tts.backend"
                 );
                 return anyhow::Error::msg(NoSuchRoute(text));
             }

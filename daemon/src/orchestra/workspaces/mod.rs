@@ -3,10 +3,14 @@
 //! Claude Code trusts a worktree wherever it is, if it trusts the checkout. A plain folder must be
 //! inside the project for that. The orchestrator's branch is the result, and workers' are merged there.
 
+mod merging;
+mod removal;
+
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow};
 
+pub(super) use self::removal::{has_entries, remove_folder};
 use super::record::{Record, Repository};
 use super::roles::ORCHESTRATOR;
 use crate::git::Git;
@@ -96,7 +100,8 @@ impl Workspaces {
                 || std::fs::read(admin.join("locked"))
                     .is_ok_and(|it| it.starts_with(b"initializing"))
             {
-                [&workspace, &admin].map(std::fs::remove_dir_all).into_iter().for_each(drop);
+                remove_folder(&workspace).await?;
+                remove_folder(&admin).await?;
                 let from = self.branch(ORCHESTRATOR).filter(|_| label != ORCHESTRATOR);
                 if git
                     .run(&["rev-parse", "--verify", &format!("refs/heads/{branch}")])
@@ -163,174 +168,6 @@ impl Workspaces {
         Ok(sandbox)
     }
 
-    /// Commits whatever was left uncommitted there.
-    pub(super) async fn save(&self, label: &str) -> Result<()> {
-        let _turn = self.turn.lock().await;
-        self.commit(label).await.map(drop)
-    }
-
-    /// Merges a worker's work into the result, or gives the files that conflict.
-    pub(super) async fn merge(&self, label: &str, is_sandboxed: bool) -> Result<Vec<String>> {
-        let _turn = self.turn.lock().await;
-        let (Some(work), Some(result)) = (self.commit(label).await?, self.inside(ORCHESTRATOR))
-        else {
-            return Ok(Vec::new());
-        };
-        self.commit(ORCHESTRATOR).await?;
-        if is_sandboxed {
-            let settings = result
-                .run(&[
-                    "diff",
-                    "--name-only",
-                    &format!("HEAD...{work}"),
-                    "--",
-                    ":(glob,icase)**/.claude/**",
-                ])
-                .await?;
-            ensure!(
-                settings.is_empty(),
-                "it changed .claude/, which could run commands outside its sandbox; review its branch yourself"
-            );
-        }
-        let Err(error) = result
-            .run(&[
-                "merge",
-                "--no-ff",
-                "--no-verify-signatures",
-                "-m",
-                &format!("{MERGING} {label}"),
-                &work,
-            ])
-            .await
-        else {
-            return Ok(Vec::new());
-        };
-        let conflicts = unmerged(&result).await?;
-        let _ = result.run(&["merge", "--abort"]).await;
-        if conflicts.is_empty() { Err(error) } else { Ok(conflicts) }
-    }
-
-    /// Whether the result holds that work, as it does once the orchestrator has resolved a conflict.
-    pub(super) async fn has_merged(&self, label: &str) -> bool {
-        let (Some(repository), Some(work), Some(result)) =
-            (&self.repository, self.branch(label), self.branch(ORCHESTRATOR))
-        else {
-            return true;
-        };
-        self.git(repository).run(&["merge-base", "--is-ancestor", &work, &result]).await.is_ok()
-    }
-
-    /// Lets go of the result, so that the user can check it out.
-    pub(super) async fn release(&self) -> Result<()> {
-        let _turn = self.turn.lock().await;
-        let Some(result) = self.inside(ORCHESTRATOR) else { return Ok(()) };
-        result.run(&["checkout", "--detach"]).await.map(drop)
-    }
-
-    /// Refuses if that worktree holds work that no commit of this repository has.
-    async fn check_disposable(&self, label: &str, base: &str) -> Result<()> {
-        let Some(git) = self.inside(label) else { return Ok(()) };
-        let refusal = |what: &str| {
-            format!("{} has {what}; take what you want, then use --force", self.of(label).display())
-        };
-        ensure!(git.run(&["status", "--porcelain"]).await?.is_empty(), refusal("uncommitted work"));
-        let files = git.run(&["ls-files", "--stage"]).await?;
-        let mut nested = files
-            .lines()
-            .filter_map(|line| Some(line.strip_prefix("160000 ")?.split_once('\t')?.1));
-        ensure!(
-            !nested.any(|path| has_entries(&self.of(label).join(path))),
-            refusal("a repository or a submodule of its own")
-        );
-        // Beside commits, ignored files are what a build has left.
-        let has_only_ignored = git.run(&["diff", "--quiet", base]).await.is_ok()
-            && !git.run(&["status", "--porcelain", "--ignored"]).await?.is_empty();
-        ensure!(!has_only_ignored, refusal("only work that git ignores"));
-        Ok(())
-    }
-
-    /// Removes the workspaces and branches. Unless forced, it refuses if that would lose work.
-    pub(super) async fn remove(&self, labels: &[String], force: bool) -> Result<()> {
-        let _turn = self.turn.lock().await;
-        let Some(repository) = self.repository.as_ref().filter(|it| it.git_dir.exists()) else {
-            let mut entries =
-                self.root.read_dir().into_iter().flatten().flatten().map(|it| it.path());
-            ensure!(
-                force || !entries.any(|it| it.is_file() || has_entries(&it)),
-                "{} holds its work; take what you want, then use --force",
-                self.root.display()
-            );
-            let _ = std::fs::remove_dir_all(&self.root);
-            let _ = self.root.parent().map(std::fs::remove_dir);
-            return Ok(());
-        };
-        let git = self.git(repository);
-        let ours = format!("agentwire/{}/", self.id);
-        let branches = git
-            .run(&["for-each-ref", "--format=%(refname:lstrip=2)", &format!("refs/heads/{ours}")])
-            .await?;
-        if !force {
-            for label in labels {
-                self.check_disposable(label, &repository.base).await?;
-            }
-            let result = self.branch(ORCHESTRATOR).unwrap_or_default();
-            for branch in branches.lines().filter(|it| *it == result).chain(branches.lines()) {
-                let others = [
-                    "rev-list",
-                    "-1",
-                    &format!("refs/heads/{branch}"),
-                    "--not",
-                    &format!("--exclude={ours}*"),
-                    "--branches",
-                    "--remotes",
-                    "--tags",
-                    &repository.base,
-                ];
-                if !git.run(&others).await?.is_empty() {
-                    bail!(
-                        "{branch} is not merged into any branch of yours; merge it, or use --force"
-                    );
-                }
-            }
-        }
-        for label in labels {
-            [self.of(label), self.admin(repository, label)]
-                .map(std::fs::remove_dir_all)
-                .into_iter()
-                .for_each(drop);
-        }
-        for branch in branches.lines() {
-            git.run(&["branch", "-D", branch]).await?;
-        }
-        Ok(())
-    }
-
-    /// Gives the commit that holds all of that workspace.
-    async fn commit(&self, label: &str) -> Result<Option<String>> {
-        let Some(git) = self.inside(label) else { return Ok(None) };
-        let (open, markers) = (
-            unmerged(&git).await?,
-            git.run(&["grep", "-l", "^<<<<<<< "]).await.unwrap_or_default(),
-        );
-        if let Some(file) = open.iter().find(|file| markers.lines().any(|it| it == *file)) {
-            bail!("{label} left a conflict unresolved in {file}");
-        }
-        git.run(&["add", "--all"]).await?;
-        let is_merging = git.run(&["rev-parse", "--verify", "MERGE_HEAD"]).await.is_ok();
-        if is_merging || git.run(&["diff", "--cached", "--quiet"]).await.is_err() {
-            git.run(&["commit", "-m", &format!("Save the work of {label}")]).await?;
-        }
-        // The agent may have left its branch.
-        let head = git.run(&["rev-parse", "HEAD"]).await?;
-        git.run(&[
-            "update-ref",
-            &format!("refs/heads/{}", self.branch(label).unwrap_or_default()),
-            &head,
-        ])
-        .await?;
-        Ok(Some(head))
-    }
-
     fn git(&self, repository: &Repository) -> Git {
         Git::new(&self.children, &repository.git_dir).with("GIT_DIR", &repository.git_dir)
     }
@@ -347,17 +184,4 @@ impl Workspaces {
             .with("GIT_WORK_TREE", &workspace);
         (admin.exists() && workspace.exists()).then(|| git.signing_as_us())
     }
-}
-
-pub(super) fn has_entries(folder: &Path) -> bool {
-    folder.read_dir().is_ok_and(|mut entries| entries.next().is_some())
-}
-
-async fn unmerged(git: &Git) -> Result<Vec<String>> {
-    Ok(git
-        .run(&["diff", "--name-only", "--diff-filter=U"])
-        .await?
-        .lines()
-        .map(String::from)
-        .collect())
 }
