@@ -17,7 +17,8 @@ use crate::terminal::{self, out};
 const DETACH: u8 = 0x1d;
 const ENTER: &[u8] = b"\x1b[?1049h";
 /// Also undoes the modes that an agent sets: colours, hidden cursor, paste, mouse and keypad.
-const LEAVE: &[u8] = b"\x1b[m\x1b[?25h\x1b[?2004l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1l\x1b>\x1b[?1049l";
+const LEAVE: &[u8] = b"\x1b[m\x1b[?25h\x1b[?2004l\x1b[?1000l\x1b[?1002l\x1b[?1003l\
+    \x1b[?1006l\x1b[?1l\x1b>\x1b[?1049l";
 
 pub(crate) fn run(home: &Home, name: String) -> Result<()> {
     ensure!(

@@ -40,7 +40,11 @@ impl Pane {
         clients.retain(|client| name.is_none_or(|name| client.name == name));
         let client = clients.iter().max_by_key(|client| client.last_key).with_context(|| {
             let Self { id, session, server } = self;
-            format!("you are not attached to the tmux server of {session:?}; run `tmux -S {:?} attach -t {id}`", server.socket)
+            format!(
+                "you are not attached to the tmux server of {session:?}; \
+                run `tmux -S {:?} attach -t {id}`",
+                server.socket
+            )
         })?;
         self.server
             .run(children, &["switch-client", "-c", &client.name, "-t", &self.id])

@@ -104,7 +104,8 @@ impl Session {
         }
     }
 
-    /// Brings a new daemon up to date, and has the client list the tools and read its resources again.
+    /// Brings a new daemon up to date, and has the client list the tools and read its resources
+    /// again.
     pub(crate) fn daemon_arrived(&mut self) {
         let mut replay = Vec::new();
         let mut notices = Vec::new();

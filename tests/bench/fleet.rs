@@ -18,7 +18,10 @@ pub(crate) fn run() {
         let world = World::default();
         world.provide("git");
         let repository = origin.path("fleet.git");
-        world.configure(&format!("fleet: {{repository: {repository:?}, device: d{number}, heartbeat_interval: {INTERVAL_SECONDS}}}"));
+        world.configure(&format!(
+            "fleet: {{repository: {repository:?}, device: \
+            d{number}, heartbeat_interval: {INTERVAL_SECONDS}}}"
+        ));
         world.start();
         world.run(&["device", "register"]);
         world

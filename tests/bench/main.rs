@@ -25,7 +25,8 @@ fn main() {
     for (name, run) in benchmarks {
         if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
             println!(
-                "\n## {name}\n\n| | AgentWire | Peer | Ratio | Target | |\n|---|---|---|---|---|---|"
+                "\n## {name}\n\n| | AgentWire | Peer | Ratio | Target | |\n\
+                 |---|---|---|---|---|---|"
             );
             run();
         }

@@ -19,7 +19,9 @@ pub(crate) fn run() {
     let task = |number| {
         if number == 1 { "yes 'A line of output, again and again.'" } else { "sleep 3600" }
     };
-    let run = busy.orchestrate(json!({"agents": Vec::from_iter((1..AGENTS).map(|it| json!({"role": "qa", "task": task(it)})))}));
+    let run = busy.orchestrate(json!({
+        "agents": Vec::from_iter((1..AGENTS).map(|it| json!({"role": "qa", "task": task(it)}))),
+    }));
     busy.await_run(&run, "all are at work", |it| {
         it["agents"].as_array().unwrap().iter().all(|it| it["memory_mb"].as_u64() > Some(0))
     });

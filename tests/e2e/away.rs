@@ -44,12 +44,19 @@ fn a_request_shows_whole_and_only_an_allowed_user_answers_it_once() {
         "{shown}"
     );
     assert_has!(discord.press(STRANGER, &request, "Allow"), "not on the allow-list");
+    // A fault elsewhere in the file must not keep someone on the list.
+    let secrets = world.read(".env");
+    world.write(".env", format!("{secrets}ALLOWED_USER_ID=1\nDISCORD_GUILD_ID=mine\n"));
+    assert_has!(discord.press(OWNER, &request, "Allow"), "not on the allow-list");
+    world.write(".env", secrets);
     assert_has!(discord.press(OWNER, &request, "Deny"), "Denied");
     assert_has!(discord.press(OWNER, &request, "Allow"), "no longer open");
     assert_eq!(printed(waiting)["hookSpecificOutput"]["decision"]["behavior"], "deny");
 
     assert_eq!(printed(hook(&world, permission(&"x".repeat(20_000)))), Value::Null);
     discord.await_post(thread, "too long to show whole");
+    // Each of these is shown as six characters, which would take over 40 messages.
+    assert_eq!(printed(hook(&world, permission(&"\u{7f}".repeat(15_000)))), Value::Null);
     let mut ran = tool_ran();
     ran["tool_input"] = json!({"command": "first"});
     for (command, release) in [
@@ -88,7 +95,11 @@ fn a_reply_to_an_idle_agent_is_kept_for_its_next_turn() {
         json!({"questions": [{"question": "Which port?", "options": [{"label": "80"}]}]});
     let asking = hook(
         &world,
-        json!({"hook_event_name": "PermissionRequest", "tool_name": "AskUserQuestion", "tool_input": question}),
+        json!({
+            "hook_event_name": "PermissionRequest",
+            "tool_name": "AskUserQuestion",
+            "tool_input": question,
+        }),
     );
     discord.await_post(thread, "Which port?");
     discord.write(thread, "8080");

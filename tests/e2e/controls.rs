@@ -4,6 +4,7 @@ use agentwire_harness::portal::{NEW, Portal};
 use agentwire_harness::pulse::Pulse;
 use agentwire_harness::sound::Sound;
 use agentwire_harness::stage::Stage;
+use agentwire_harness::world::printed;
 use agentwire_harness::{World, assert_has, eventually, process};
 use serde_json::json;
 
@@ -118,6 +119,7 @@ fn quiet_hours_mute() {
         world.agent().speak("Hello.")
     };
     assert_has!(receipt(23, 2)["reason"], "quiet hours");
+    assert_has!(printed(&world.agentwire(&["unmute"]).output().unwrap()), "these are quiet hours");
     assert_eq!(receipt(2, 23)["state"], "discarded");
 }
 
@@ -134,4 +136,20 @@ fn volume_scales_the_sound_and_a_lead_in_comes_before_it() {
     assert!((1..=peak(&full.samples) / 2).contains(&peak(&played.samples)));
     assert!((played.seconds() - full.seconds() - 0.5).abs() < 0.01);
     assert!((1..200).contains(&peak(&played.samples[..5000])));
+}
+
+#[test]
+fn a_damaged_state_file_is_reported_and_never_written_over() {
+    let world = World::silent();
+    world.run(&["mute", "--room", "shop"]);
+    let damaged = world.read("state/mute.json").replace("null", "7");
+    world.write("state/mute.json", &damaged);
+    world.run(&["daemon", "restart"]);
+    assert_has!(world.run(&["daemon", "status"]), "mute.json is damaged");
+    assert_has!(world.refuse(&["mute"]), "mend it, or move it away");
+    assert_eq!(world.read("state/mute.json"), damaged);
+
+    std::fs::remove_file(world.home.join("state/mute.json")).unwrap();
+    world.run(&["mute"]);
+    assert!(!world.run(&["daemon", "status"]).contains("damaged"));
 }

@@ -62,7 +62,10 @@ fn only_the_allowed_users_words_reach_the_agent_in_wireds_form() {
     discord.write_as(STRANGER, TARS, json!({"content": "a stranger"}));
     discord.write_as(BOT, TARS, json!({"content": "[ROMILLY CORRECTION]: a bot"}));
     discord.write(ROMILLY, "for the overwatcher");
-    discord.write_as(200, TARS, json!({"content": "Look.", "attachments": [{"id": "1", "filename": "a.png", "size": 3, "url": "https://example.com/a"}]}));
+    discord.write_as(200, TARS, json!({
+        "content": "Look.",
+        "attachments": [{"id": "1", "filename": "a.png", "size": 3, "url": "https://example.com/a"}],
+    }));
     let message = next(&mut agent);
     assert_eq!(
         ["user", "userId", "content", "channel", "channelId"].map(|key| &message[key]),

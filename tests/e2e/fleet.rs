@@ -65,7 +65,10 @@ fn devices_that_start_at_once_get_their_own_numbers_and_leave_one_commit() {
 #[test]
 fn what_others_wrote_is_kept_and_reported_and_never_run() {
     let (discord, origin) = (Discord::default(), origin());
-    let theirs = json!({"id": "wired-1-lab", "hostname": "-oProxyCommand=touch ran", "instance_number": 1, "status": "running", "last_heartbeat": "2999-01-01T00:00:00Z", "mood": "calm"});
+    let theirs = json!({
+        "id": "wired-1-lab", "hostname": "-oProxyCommand=touch ran", "instance_number": 1,
+        "status": "running", "last_heartbeat": "2999-01-01T00:00:00Z", "mood": "calm",
+    });
     let devices = json!([{"hostname": "windows", "wired_path": "C:\\apps", "ssh_user": null}, {"hostname": "lab", "ssh_user": "$(touch ran)"}]);
     origin.push_registry(&format!(
         "\u{feff}{}\r\n",

@@ -18,7 +18,8 @@ fn started() -> (Hosts, u64) {
 }
 
 /// Sends a message after each answer, and three ahead, while `action` runs. Checks that each was
-/// answered in order and once, but for marked repeats, and gives the devices that answered, in turn.
+/// answered in order and once, but for marked repeats, and gives the devices that answered, in
+/// turn.
 #[track_caller]
 fn amid_messages(hosts: &Hosts, channel: u64, action: impl FnOnce() + Send) -> Vec<String> {
     let before = hosts.discord.posts(channel).len();
@@ -68,7 +69,8 @@ fn hold_errand(world: &World, nth: usize) -> Lines {
     let held = fs::File::options().read(true).write(true).open(world.fifo("held")).unwrap();
     world.fifo("go");
     let count = format!(
-        "read -r n <~/count; echo $((n + 1)) >~/count; [ $n != {nth} ] || {{ echo >~/held; read -r _ <~/go; }}"
+        "read -r n <~/count; echo $((n + 1)) >~/count; [ $n != {nth} ] || {{ echo >~/held; \
+         read -r _ <~/go; }}"
     );
     fs::write(world.path("count"), "1\n").unwrap();
     fs::write(world.path("before-ssh"), format!("case $* in *peer) {count} ;; esac")).unwrap();

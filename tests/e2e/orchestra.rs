@@ -1,10 +1,12 @@
 //! Runs, with a stand-in for the agent: each worker's task is a shell command.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use agentwire_harness::mcp::STATELESS_REVISION;
 use agentwire_harness::tmux::Tmux;
-use agentwire_harness::world::{printed, quoted};
+use agentwire_harness::world::{printed, quoted, succeed};
 use agentwire_harness::{World, assert_has, binary, eventually, process};
 use serde_json::{Value, json};
 
@@ -61,7 +63,9 @@ fn conflicts_are_named_and_fail_the_run() {
     let world = World::with_stand_in("");
     world.fifo("gate");
     let run = world.orchestrate(
-        json!({"agents": workers(&[&format!("{WAIT}; git switch --detach; echo a >README"), "echo b >README"])}),
+        json!({
+            "agents": workers(&[&format!("{WAIT}; git switch --detach; echo a >README"), "echo b >README"]),
+        }),
     );
     world.await_run(&run, "one is merged", |it| states(it) == ["running", "completed"]);
     fs::write(world.path("gate"), "\n").unwrap();
@@ -208,7 +212,9 @@ fn a_worker_has_no_tools_and_starts_no_run() {
     }}});
     let list = format!("echo '{list}' | {} >~/$MAOS_AGENT_ROLE", quoted(&binary("agentwire-mcp")));
     fs::write(world.path("orchestrate"), &list).unwrap();
-    let run = world.orchestrate(json!({"agents": workers(&[&format!("{list}; ! agentwire orchestra run more 2>~/refusal")])}));
+    let run = world.orchestrate(json!({
+        "agents": workers(&[&format!("{list}; ! agentwire orchestra run more 2>~/refusal")]),
+    }));
     assert_eq!(world.outcome(&run)["state"], "completed");
     let file = |name: &str| fs::read_to_string(world.path(name)).unwrap();
     assert_has!(file("backend_engineer"), r#""tools":[]"#);
@@ -271,7 +277,13 @@ fn events_stream_and_resume_and_resources_are_followed_across_daemons() {
         "Turn 1.\nTurn 2.\n"
     );
     assert_has!(
-        legacy.call("maos_session_status", json!({"session_id": run, "include_messages": true}))["messages"],
+        legacy.call(
+            "maos_session_status",
+            json!({
+                "session_id": run,
+                "include_messages": true,
+            })
+        )["messages"],
         "Unseen."
     );
 }
@@ -361,4 +373,16 @@ fn on_macos_the_sandbox_is_a_profile_whose_paths_are_parameters() {
             && !profile.contains('/')
     );
     assert_has!(paths, format!("={}\n", status["agents"][0]["workspace"].as_str().unwrap()));
+}
+
+#[test]
+fn agents_and_git_make_files_with_the_users_umask() {
+    let world = World::with_stand_in("");
+    succeed(&mut world.command(world.script("restart", "umask 027; agentwire daemon restart")));
+    let run = world.orchestrate(json!({"agents": workers(&["touch ~/made"])}));
+    let workspace = world.outcome(&run)["agents"][0]["workspace"].take();
+    let mode = |path: PathBuf| path.metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!(mode(world.path("made")), 0o640);
+    assert_eq!(mode(Path::new(workspace.as_str().unwrap()).join("README")), 0o640);
+    assert_eq!(mode(world.home.join(format!("state/runs/{run}/run.json"))), 0o600);
 }

@@ -27,7 +27,10 @@ fn script(turn: &Turn) -> Option<Value> {
         }
         Some(name) => call(
             "Bash",
-            json!({"command": format!("sh ~/{name}; echo {name} >{name} && git add {name} && git commit -m {name}")}),
+            json!({
+                "command": format!("sh ~/{name}; echo {name} >{name} && git add {name} && git \
+                    commit -m {name}"),
+            }),
         ),
         None if !turn.history.contains("Make a.") => start("a"),
         None if !turn.history.contains("Make b.") => start("b"),

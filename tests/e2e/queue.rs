@@ -124,7 +124,8 @@ fn a_hung_engine_is_given_up_and_the_queue_moves_on() {
     let world = World::running("tts: {timeout: 2}\naudio: {player: [cat]}");
     let real = program("espeak-ng").display().to_string();
     let hang = format!(
-        "read text; [ $text != hang ] || {{ sleep 600 & echo $! >~/pid; wait; }}; {real} \"$@\" <<.\n$text\n."
+        "read text; [ $text != hang ] || {{ sleep 600 & echo $! >~/pid; wait; }}; \
+         {real} \"$@\" <<.\n$text\n."
     );
     world.script("espeak-ng", &hang);
     let mut agent = world.agent();

@@ -19,7 +19,10 @@ fn configure(world: &World, service: &Service, kind: Kind, more: &str) {
         _ => "openai",
     };
     let url = service.url();
-    world.configure(&format!("tts: {{backend: {backend}, url: '{url}/v1/', {more}}}\naudio: {{player: [cat], pause_ms: 0}}"));
+    world.configure(&format!(
+        "tts: {{backend: {backend}, url: '{url}/v1/', {more}}}\n\
+        audio: {{player: [cat], pause_ms: 0}}"
+    ));
 }
 
 fn using(kind: Kind, more: &str) -> (World, Service) {
@@ -87,7 +90,10 @@ fn settings_and_voices_reach_each_service_in_its_own_terms() {
             Kind::ElevenLabs,
             "",
             "voice229",
-            json!({"voice_settings": {"speed": 1.2}, "uri": "/v1/text-to-speech/id000000000000000229/stream?output_format=pcm_24000"}),
+            json!({
+                "voice_settings": {"speed": 1.2},
+                "uri": "/v1/text-to-speech/id000000000000000229/stream?output_format=pcm_24000",
+            }),
         ),
     ] {
         let (world, service) = using(kind, more);

@@ -54,7 +54,8 @@ fn claude_code_gets_hooks_and_the_voice_tools_beside_the_users_own() {
 #[test]
 fn other_clients_keep_their_servers_comments_and_line_ends() {
     let world = World::default();
-    let servers = "{\n  // Mine.\n  \"mcpServers\": {\n    \"other\": {\"command\": \"x\"} /* Too. */\n  }\n}\n";
+    let servers = "{\n  // Mine.\n  \"mcpServers\": {\n    \"other\": {\"command\": \"x\"} /* Too. \
+        */\n  }\n}\n";
     let toml = "# Mine.\nmodel = \"x\"\n\n[mcp_servers.other]\ncommand = \"x\" # Too.\n";
     for (client, file, theirs) in [
         ("codex", ".codex/config.toml", toml),

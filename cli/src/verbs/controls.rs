@@ -85,7 +85,8 @@ impl Verb {
         match control {
             Control::Unmute { room, .. } if board()?.muted => terminal::warn(match room {
                 Some(_) => {
-                    "speech is still muted as a whole; run `agentwire unmute`, or change audio.quiet_hours"
+                    "speech is still muted as a whole; \
+                     run `agentwire unmute`, or change audio.quiet_hours"
                 }
                 None => "speech is still muted, as these are quiet hours; change audio.quiet_hours",
             }),
@@ -93,7 +94,8 @@ impl Verb {
                 if !board()?.agents.iter().any(|it| it.room.as_ref() == Some(&room)) =>
             {
                 terminal::warn(&format!(
-                    "room {room:?} is muted, but has no agent now; `agentwire watch` shows the names"
+                    "room {room:?} is muted, but has no agent now; \
+                     `agentwire watch` shows the names"
                 ));
             }
             _ => {}

@@ -58,10 +58,12 @@ impl Verb {
                     (&device["hostname"], &device["ssh_user"], &device["wired_path"]);
                 if !no_ssh {
                     out!(
-                        "To let another device stop and send instances here, add this to its config.yaml.\n"
+                        "To let another device stop and send instances here, \
+                         add this to its config.yaml.\n"
                     )?;
                     out!(
-                        "  fleet:\n    devices:\n      {name}: {{host: {name}, user: {user}, port: {ssh_port}, path: {path}}}"
+                        "  fleet:\n    devices:\n      {name}: {{host: {name}, user: {user}, port: \
+                         {ssh_port}, path: {path}}}"
                     )?;
                 }
                 Ok(())

@@ -89,7 +89,10 @@ impl Verb {
             Self::Kill { id } => tell(&ask(FleetRequest::Kill { id })?),
             Self::Migrate { target, instance, handoff, directory, manual, format } => {
                 let key = if manual.is_some() { "target_host" } else { "target_device" };
-                let arguments = json!({key: target, "target_path": manual, "instance_id": instance, "handoff": handoff, "directory": directory});
+                let arguments = json!({
+                    key: target, "target_path": manual, "instance_id": instance, "handoff": handoff,
+                    "directory": directory,
+                });
                 format.print(&ask(FleetRequest::Migrate { arguments })?, tell)
             }
             Self::Adopt { ticket, directory } => {

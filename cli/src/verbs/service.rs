@@ -38,9 +38,12 @@ impl Verb {
                 let running = client::status(home)?.is_some();
                 let daemon = if running { "running" } else { "not running" };
                 match (format.json, is_installed) {
-                    (true, _) => terminal::json(
-                        &json!({"installed": is_installed, "manager": manager.name(), "file": file, "running": running}),
-                    ),
+                    (true, _) => terminal::json(&json!({
+                        "installed": is_installed,
+                        "manager": manager.name(),
+                        "file": file,
+                        "running": running,
+                    })),
                     (_, true) => {
                         out!("{} is installed, and the daemon is {daemon}.", file.display())
                     }

@@ -79,11 +79,12 @@ impl Attention {
         let mut agents = roster.rows().await;
         agents.retain(|agent| agent.pane.is_some());
         let pane = match pid {
-            Some(pid) => agents
-                .iter()
-                .find(|it| it.row.pid == pid)
-                .and_then(|it| it.pane.clone())
-                .context("that agent is not in tmux; if AgentWire runs it, use `agentwire orchestra attach` or `instance attach`")?,
+            Some(pid) => {
+                agents.iter().find(|it| it.row.pid == pid).and_then(|it| it.pane.clone()).context(
+                    "that agent is not in tmux; if AgentWire runs it, \
+                    use `agentwire orchestra attach` or `instance attach`",
+                )?
+            }
             None => destination(&agents, roster.last_speaker()).context(
                 "there is nowhere to jump: no agent in tmux needs you, and none has spoken",
             )?,

@@ -11,7 +11,9 @@ pub struct Agent {
     /// The coding agent that the daemon runs, as a list. It must take Claude Code's flags.
     pub command: Vec<String>,
     /// Its permission mode.
-    #[schemars(extend("enum" = ["acceptEdits", "auto", "bypassPermissions", "dontAsk", "manual", "plan"]))]
+    #[schemars(extend("enum" = [
+        "acceptEdits", "auto", "bypassPermissions", "dontAsk", "manual", "plan",
+    ]))]
     pub permission_mode: String,
     /// What it may do unasked, as in `["Bash(cargo test:*)"]`.
     pub allow: Vec<String>,

@@ -68,7 +68,10 @@ impl Config {
             snapshot.warnings = match load(&self.home) {
                 Ok(Loaded { settings, mut warnings }) => {
                     warnings.extend(settings.changed_at_start(&self.initial).map(|name| {
-                        format!("{name} has changed, which needs a restart; run `agentwire daemon restart`")
+                        format!(
+                            "{name} has changed, which needs a restart; \
+                            run `agentwire daemon restart`"
+                        )
                     }));
                     snapshot.settings = settings.into();
                     warnings.into()

@@ -85,7 +85,8 @@ pub struct Remote {
     pub fingerprint: Option<String>,
     /// Whether this machine's speech and agents go to the hub.
     pub speech: bool,
-    /// Stdio MCP servers whose tools the hub is offered: `{NAME: {command, args, env, cwd, disabled}}`.
+    /// Stdio MCP servers whose tools the hub is offered: `{NAME: {command, args, env, cwd,
+    /// disabled}}`.
     pub servers: BTreeMap<String, McpServer>,
 }
 

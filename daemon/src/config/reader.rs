@@ -220,7 +220,8 @@ mod tests {
             ),
             (
                 "remote:\n  servers: {a: {command: x, envs: {}}}",
-                "line 2: remote.servers has an entry, \"a\", that has an entry, \"envs\", that is unknown",
+                "line 2: remote.servers has an entry, \"a\", that has an entry, \"envs\", \
+                 that is unknown",
             ),
             ("a: 1\nb: 2\na: 3", "line 3: not valid YAML: duplicate"),
             ("tts:\n\tbackend: none", "line 2: not valid YAML: tab"),

@@ -40,7 +40,10 @@ pub(crate) fn with_secrets(
 /// A warning if `.env` has been given a value that can't apply until a restart.
 pub(crate) fn overridden(home: &Home, name: &str) -> Option<String> {
     (from_environment(name)? != from_file(home, name).ok()??).then(|| {
-        format!("{name} in .env needs a restart: the daemon's environment has another; unset it there, then run `agentwire daemon restart`")
+        format!(
+            "{name} in .env needs a restart: the daemon's environment has another; \
+            unset it there, then run `agentwire daemon restart`"
+        )
     })
 }
 

@@ -78,8 +78,8 @@ pub struct Tts {
     /// Words per minute, where a call gives no rate. Unset, each voice keeps its own pace.
     #[schemars(range(min = MIN_RATE, max = MAX_RATE))]
     pub rate: Option<f64>,
-    /// Seconds that a backend may go without giving sound. Unset, it is 15 for `piper` and `system`,
-    /// and 60 for the rest.
+    /// Seconds that a backend may go without giving sound. Unset, it is 15 for `piper` and
+    /// `system`, and 60 for the rest.
     #[schemars(range(min = 0.1, max = 3600))]
     pub timeout: Option<f64>,
     /// Whether the speaker's name is said first when the speaker changes.
@@ -154,7 +154,8 @@ pub struct Audio {
     /// Milliseconds of silence between two utterances.
     #[schemars(range(min = 0, max = 5000))]
     pub pause_ms: u64,
-    /// Milliseconds of faint hiss before speech that follows a silence, to wake a Bluetooth speaker.
+    /// Milliseconds of faint hiss before speech that follows a silence, to wake a Bluetooth
+    /// speaker.
     #[schemars(range(min = 0, max = 5000))]
     pub lead_in_ms: u64,
     /// A daily span of local time in which all speech is muted, as in `22:00-08:00`.

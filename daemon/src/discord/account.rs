@@ -59,7 +59,8 @@ impl Account {
     pub(super) fn check(&self) -> Result<()> {
         ensure!(
             !self.allowed.is_empty(),
-            "with no allow-list, anyone there could command your agents; put your user id in ALLOWED_USER_ID or discord.allowed_users"
+            "with no allow-list, anyone there could command your agents; \
+             put your user id in ALLOWED_USER_ID or discord.allowed_users"
         );
         ensure!(
             self.guild.or(self.tars).is_some(),
@@ -86,7 +87,12 @@ pub(super) fn allowed_now(home: &Home, settings: &config::Discord) -> Option<Vec
 }
 
 fn parse_id(text: &str, what: &str) -> Result<u64> {
-    text.parse().ok().with_context(|| format!("{what} must be an id, which is all digits; turn on Developer Mode in Discord, and use Copy ID"))
+    text.parse().ok().with_context(|| {
+        format!(
+            "{what} must be an id, which is all digits; \
+        turn on Developer Mode in Discord, and use Copy ID"
+        )
+    })
 }
 
 /// The id in a field of Discord's, which is a number written as text.

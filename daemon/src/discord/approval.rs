@@ -51,8 +51,17 @@ impl Discord {
         self.approvals.0.lock().insert(key.clone(), sender);
         let mut open =
             Open { discord: self.this.upgrade().expect("it is in use"), key, path: None };
-        let button = |label: &str, style: u8| json!({"type": 2, "style": style, "label": label, "custom_id": format!("{label}:{}", open.key)});
-        let buttons = json!({"components": [{"type": 1, "components": [button("Allow", 3), button("Deny", 4)]}]});
+        let button = |label: &str, style: u8| {
+            json!({
+                "type": 2,
+                "style": style,
+                "label": label,
+                "custom_id": format!("{label}:{}", open.key),
+            })
+        };
+        let buttons = json!({
+            "components": [{"type": 1, "components": [button("Allow", 3), button("Deny", 4)]}],
+        });
         let posted = self.post(channel, request, buttons, &[]).await?;
         open.path = id_of(&posted["id"]).map(|id| format!("channels/{channel}/messages/{id}"));
         Ok(pressed.await?)
@@ -82,7 +91,10 @@ impl Discord {
             .remove(key)
             .is_some_and(|hook| hook.send(label == "Allow").is_ok())
         {
-            json!({"type": EDIT, "data": closed(if label == "Allow" { "Allowed" } else { "Denied" })})
+            json!({
+                "type": EDIT,
+                "data": closed(if label == "Allow" { "Allowed" } else { "Denied" }),
+            })
         } else {
             aside("This request is no longer open.")
         };
@@ -97,7 +109,10 @@ impl Discord {
 }
 
 fn closed(label: &str) -> Value {
-    json!({"components": [{"type": 1, "components": [{"type": 2, "style": 2, "label": label, "custom_id": "closed", "disabled": true}]}]})
+    let button = json!({
+        "type": 2, "style": 2, "label": label, "custom_id": "closed", "disabled": true,
+    });
+    json!({"components": [{"type": 1, "components": [button]}]})
 }
 
 pub(super) fn request(hook: &Hook) -> String {

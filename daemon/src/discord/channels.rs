@@ -55,7 +55,8 @@ impl Discord {
         // An instance keeps its mailbox, so that it waits quietly and doesn't fail again and again.
         if let Some(Instance { number, .. }) = self.instances.all().into_iter().find(is_theirs) {
             let fault = format!(
-                "a channel of instance {number} has been deleted; stop the instance, and start another"
+                "a channel of instance {number} has been deleted; \
+                 stop the instance, and start another"
             );
             self.faults.lock().insert(id, fault);
         } else if self.instances.inbox.get(id).is_some_and(|it| it.len() == 0) {
@@ -141,7 +142,8 @@ impl Venue for Discord {
             }
         } else {
             let main = self.main_channel().await?;
-            // With WIRED's two channels, the first instance has those, and others have threads in them.
+            // With WIRED's two channels, the first instance has those, and others have threads in
+            // them.
             for (name, configured) in names.iter().zip([self.account.tars, self.account.romilly]) {
                 let mailbox = match configured {
                     Some(id) if number == 1 && !stands_apart => self.read_from_now(id).await?,

@@ -147,14 +147,22 @@ impl Discord {
         Ok(())
     }
 
-    /// Only what an allowed person wrote. Joins, pins and new threads are messages too, of other types.
+    /// Only what an allowed person wrote. Joins, pins and new threads are messages too, of other
+    /// types.
     fn letter_of(&self, message: &Value) -> Option<Letter> {
         let (author, text) =
             (&message["author"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
         let user_id = id_of(&author["id"]).filter(|id| self.is_allowed(*id))?;
         let is_human = author["bot"] != true && message["webhook_id"].is_null();
         let attachments = message["attachments"].as_array().into_iter().flatten();
-        let attachments = attachments.map(|it| json!({"filename": it["filename"], "size": it["size"], "content_type": it["content_type"], "url": it["url"]}));
+        let attachments = attachments.map(|it| {
+            json!({
+                "filename": it["filename"],
+                "size": it["size"],
+                "content_type": it["content_type"],
+                "url": it["url"],
+            })
+        });
         (is_human && matches!(message["type"].as_u64(), None | Some(0 | 19))).then_some(Letter {
             id: id_of(&message["id"])?,
             user: text(&author["username"]),

@@ -1,7 +1,8 @@
 //! The one connection to Discord's gateway.
 //!
-//! twilight speaks the protocol. Each shard serves one connection only, because its own reconnecting
-//! neither backs off after a drop nor counts identifies, and too many of those reset the token.
+//! twilight speaks the protocol. Each shard serves one connection only, because its own
+//! reconnecting neither backs off after a drop nor counts identifies, and too many of those reset
+//! the token.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -115,10 +116,12 @@ impl Discord {
         match ending? {
             4004 => bail!(Fatal(BAD_TOKEN)),
             4013 | 4014 => bail!(Fatal(
-                "the bot lacks the Message Content intent; turn it on under Bot in the Developer Portal, and restart the daemon"
+                "the bot lacks the Message Content intent; \
+                 turn it on under Bot in the Developer Portal, and restart the daemon"
             )),
             4010..=4012 => bail!(Fatal(
-                "Discord refuses this kind of connection; use a bot that is in few servers, or upgrade AgentWire"
+                "Discord refuses this kind of connection; \
+                 use a bot that is in few servers, or upgrade AgentWire"
             )),
             code => {
                 self.memory.change_soon(|it| {
@@ -182,7 +185,8 @@ impl Discord {
         recent.retain(|then| now - then < DAY);
         if recent.len() >= MAX_IDENTIFIES || remaining < SHARED_RESERVE {
             bail!(
-                "today's logins are used up, and more would reset the token; it is tried again, but look for a program that keeps logging in"
+                "today's logins are used up, and more would reset the token; \
+                 it is tried again, but look for a program that keeps logging in"
             );
         }
         let wait = recent

@@ -23,8 +23,10 @@ use crate::roster::Responder;
 const TYPING_CHECK: Duration = Duration::from_secs(1);
 /// Claude Code ignores the next, and the message in it would be lost.
 const MAX_CONTINUATIONS: u32 = 8;
-const FROM_DISCORD: &str = "The user, who is away, wrote on Discord. What you say at the end of your turn reaches them there.";
-const TOO_EARLY: &str = "This is no answer: the user wrote it on Discord before you asked. Read it, and ask again if you need to.";
+const FROM_DISCORD: &str = "The user, who is away, wrote on Discord. \
+    What you say at the end of your turn reaches them there.";
+const TOO_EARLY: &str = "This is no answer: the user wrote it on Discord before you asked. \
+    Read it, and ask again if you need to.";
 
 pub(super) struct Following {
     /// What ends a hook's wait: the user's return, or a later event of that agent's.

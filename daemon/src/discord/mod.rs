@@ -122,7 +122,8 @@ impl Discord {
         allowed.contains(&user)
     }
 
-    /// Posts `text` in as many messages as it takes. The last has `extras` and `files`, and is given back.
+    /// Posts `text` in as many messages as it takes. The last has `extras` and `files`, and is
+    /// given back.
     async fn post(
         &self,
         channel: u64,
@@ -181,7 +182,11 @@ impl Discord {
         let is_changed = current.is_none_or(|it| {
             Account { allowed: self.account.allowed.clone(), ..it } != self.account
         });
-        let changed = is_changed.then(|| "Discord's settings have changed, which needs a restart; run `agentwire daemon restart`".into());
+        let changed = is_changed.then(|| {
+            "Discord's settings have changed, which needs a restart; \
+            run `agentwire daemon restart`"
+                .into()
+        });
         connection
             .into_iter()
             .chain(self.faults.lock().values().take(5).cloned())

@@ -26,7 +26,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const PER_SECOND: usize = 45;
 const MAX_BODY_BYTES: usize = 8 << 20;
 const MAX_BUCKETS: usize = 4096;
-pub(super) const BAD_TOKEN: &str = "Discord rejects the bot's token; copy a new one from the Developer Portal to DISCORD_BOT_TOKEN, and restart the daemon";
+pub(super) const BAD_TOKEN: &str = "Discord rejects the bot's token; \
+    copy a new one from the Developer Portal to DISCORD_BOT_TOKEN, and restart the daemon";
 
 /// A file's name and its bytes.
 pub(super) type Upload = (String, axum::body::Bytes);
@@ -196,7 +197,8 @@ impl Rest {
                 anyhow!(BAD_TOKEN)
             }
             StatusCode::FORBIDDEN => anyhow!(
-                "Discord refused ({said}); run `agentwire discord setup`, and check the channel's own permissions"
+                "Discord refused ({said}); run `agentwire discord setup`, \
+                 and check the channel's own permissions"
             ),
             StatusCode::NOT_FOUND if matches!(answer["code"].as_u64(), Some(10003 | 10008)) => {
                 anyhow!(Gone)

@@ -8,7 +8,8 @@ use super::account::{Account, id_of};
 use super::rest::Rest;
 use crate::subsystem::Common;
 
-pub(super) const NO_TOKEN: &str = "there is no token; make a bot at https://discord.com/developers/applications, and put its token in .env as DISCORD_BOT_TOKEN";
+pub(super) const NO_TOKEN: &str = "there is no token; make a bot at \
+    https://discord.com/developers/applications, and put its token in .env as DISCORD_BOT_TOKEN";
 /// The application's flags for the Message Content intent, verified or not.
 const MESSAGE_CONTENT: u64 = 1 << 18 | 1 << 19;
 const ADMINISTRATOR: u64 = 1 << 3;

@@ -93,15 +93,32 @@ mod tests {
         assert_eq!(split(&"語".repeat(2000)).len(), 1);
     }
 
+    /// Runs of prose and of code, some far longer than a message.
+    fn texts() -> impl Strategy<Value = String> {
+        let part =
+            (any::<bool>(), "[aé語 \n]{1,9}", 1..900usize).prop_map(|(is_code, text, times)| {
+                let text = text.repeat(times);
+                if is_code { format!("```\n{text}\n```\n") } else { text + "\n" }
+            });
+        prop::collection::vec(part, 1..6).prop_map(|parts| parts.concat())
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            cases: 64,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
-        fn messages_fit_close_their_fences_and_lose_nothing(parts in prop::collection::vec((any::<bool>(), "[aé語 \n]{1,9}", 1..900usize), 1..6)) {
-            let part = |(is_code, text, times): &(bool, String, usize)| if *is_code { format!("```\n{}\n```\n", text.repeat(*times)) } else { text.repeat(*times) + "\n" };
-            let text: String = parts.iter().map(part).collect();
-            let (messages, letters) = (split(&text), |text: &str| text.replace(['`', ' ', '\n'], ""));
-            prop_assert!(messages.iter().all(|it| length(it) <= MAX_CHARACTERS && it.matches(FENCE).count() % 2 == 0));
+        fn messages_fit_close_their_fences_and_lose_nothing(text in texts()) {
+            let messages = split(&text);
+            for message in &messages {
+                prop_assert!(length(message) <= MAX_CHARACTERS);
+                prop_assert_eq!(message.matches(FENCE).count() % 2, 0);
+            }
+            let letters = |text: &str| text.replace(['`', ' ', '\n'], "");
             prop_assert_eq!(letters(&messages.concat()), letters(&text));
         }
     }

@@ -49,12 +49,16 @@ impl Fleet {
             loop {
                 let stages =
                     self.moves.read(|it| Vec::from_iter(it.moves.values().map(|it| it.stage)));
+                let is_pressing =
+                    stages.iter().any(|it| matches!(it, Stage::Leaving | Stage::Committing));
+                let changed =
+                    futures::future::OptionFuture::from(changes.as_mut().map(|it| it.changed()));
                 tokio::select! {
                     () = tokio::time::sleep_until(due) => break,
-                    Some(_) = futures::future::OptionFuture::from(changes.as_mut().map(|it| it.changed())) => break,
+                    Some(_) = changed => break,
                     () = self.urge.notified() => {}
                     () = tokio::time::sleep(WHILE_MOVING), if !stages.is_empty() => {
-                        if stages.iter().any(|it| matches!(it, Stage::Leaving | Stage::Committing)) {
+                        if is_pressing {
                             break;
                         } else if let Ok(registry) = self.repository.read().await {
                             self.advance_all(&registry, |stage| stage != Stage::Committing).await;

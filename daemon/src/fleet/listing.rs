@@ -21,7 +21,11 @@ impl Fleet {
             } else {
                 &entry["status"]
             };
-            json!({"id": entry["id"], "hostname": entry["hostname"], "status": status, "instance_number": entry["instance_number"], "last_heartbeat": entry["last_heartbeat"]})
+            json!({
+                "id": entry["id"], "hostname": entry["hostname"], "status": status,
+                "instance_number": entry["instance_number"],
+                "last_heartbeat": entry["last_heartbeat"],
+            })
         };
         self.listing("instances", |registry| registry.living().map(row).collect()).await
     }

@@ -74,11 +74,14 @@ impl Fleet {
                     self.offer(parcel).await?
                 );
                 let instruction = format!(
-                    "Within an hour, run this on {host}. This instance answers until then, and then stops.\n{command}"
+                    "Within an hour, run this on {host}. \
+                     This instance answers until then, and then stops.\n{command}"
                 );
-                Ok(
-                    json!({"status": "migration_initiated", "target": format!("{host}:{path}"), "instruction": instruction}),
-                )
+                Ok(json!({
+                    "status": "migration_initiated",
+                    "target": format!("{host}:{path}"),
+                    "instruction": instruction,
+                }))
             }
             _ => bail!("give either `target_device`, or `target_host` and `target_path`"),
         };
@@ -97,7 +100,8 @@ impl Fleet {
         })?;
         ensure!(
             !device["ssh_user"].is_null(),
-            "{name} has no SSH; move it by hand, with `--manual PATH`, or `target_host` and `target_path`"
+            "{name} has no SSH; move it by hand, with `--manual PATH`, \
+             or `target_host` and `target_path`"
         );
         Ok(name)
     }
@@ -127,7 +131,11 @@ impl Fleet {
         self.urge.notify_one();
         while instances.get(number).context("the move was called off")?.is_frozen {
             let changed = tokio::time::timeout_at(deadline, changes.changed()).await;
-            changed.ok().context("the old instance has not handed over yet; this one starts if it does, so check its daemon and that the ticket is the latest")??;
+            changed.ok().context(
+                "the old instance has not handed over yet; \
+                this one starts if it does, so check its daemon and that the ticket is the \
+                latest",
+            )??;
         }
         Ok(json!({"status": "migrated", "id": id_of(&self.device, number), "target": self.device}))
     }

@@ -1,5 +1,5 @@
-//! The fleet subsystem: instances on all devices, known through a git repository and reached by SSH.
-//! The interface is WIRED's.
+//! The fleet subsystem: instances on all devices, known through a git repository and reached by
+//! SSH. The interface is WIRED's.
 
 mod heartbeat;
 mod listing;
@@ -195,7 +195,8 @@ impl Subsystem for Fleet {
 
     async fn status(&self) -> Value {
         let fault = self.fault.lock().clone();
-        json!({"device": self.device, "warnings": Vec::from_iter(fault.into_iter().chain(self.own_warnings()).chain(self.skew_warnings()))})
+        let warnings = fault.into_iter().chain(self.own_warnings()).chain(self.skew_warnings());
+        json!({"device": self.device, "warnings": Vec::from_iter(warnings)})
     }
 
     async fn checks(&self, _: &Caller) -> Vec<Check> {

@@ -1,8 +1,8 @@
 //! Moving an instance so that at no time do two devices answer for it.
 //!
-//! The old one is frozen before the registry names the new owner, and the new one is frozen until it
-//! reads that there, sealed with the move's secret ticket. Once the old one may have pushed, it thaws
-//! only after a later push of its own, which a delayed one could no longer follow.
+//! The old one is frozen before the registry names the new owner, and the new one is frozen until
+//! it reads that there, sealed with the move's secret ticket. Once the old one may have pushed, it
+//! thaws only after a later push of its own, which a delayed one could no longer follow.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -182,7 +182,10 @@ impl Fleet {
         };
         if let Err(error) = copy.await {
             if self.is_committing(number) {
-                return Err(error.context("it is unsure who has it, so neither answers until the registry says; its messages wait"));
+                return Err(error.context(
+                    "it is unsure who has it, so neither answers until the \
+                    registry says; its messages wait",
+                ));
             }
             self.stay(number).await?;
             let (fleet, target) = (self.shared(), target.to_owned());
@@ -223,7 +226,14 @@ impl Fleet {
         self.receive(parcel, Some(caller)).await?;
         let claimed = self.repository.update(|registry| {
             let owner = host_of(registry.owner(number).context("that instance has ended")?);
-            registry.put(&owner, number, json!({"claimed_by": claim, "last_heartbeat": registry.owner(number).map(|it| &it["last_heartbeat"])}));
+            registry.put(
+                &owner,
+                number,
+                json!({
+                    "claimed_by": claim,
+                    "last_heartbeat": registry.owner(number).map(|it| &it["last_heartbeat"]),
+                }),
+            );
             Ok(())
         });
         // The copy stays even after an error, as the claim may have been pushed.

@@ -57,9 +57,16 @@ pub(super) enum Task {
 impl Fleet {
     pub(super) async fn ask(&self, name: &str, task: Task) -> Result<Value> {
         let settings = &self.common.config.current().settings.fleet;
-        let (name, device) = settings.devices.iter().find(|(it, _)| it.eq_ignore_ascii_case(name)).with_context(|| {
-            format!("{:?} is not approved for SSH here; add it to fleet.devices, as `agentwire device register` on it shows", excerpt(name))
-        })?;
+        let (name, device) =
+            settings.devices.iter().find(|(it, _)| it.eq_ignore_ascii_case(name)).with_context(
+                || {
+                    format!(
+                        "{:?} is not approved for SSH here; \
+                add it to fleet.devices, as `agentwire device register` on it shows",
+                        excerpt(name)
+                    )
+                },
+            )?;
         let (program, own) =
             settings.ssh.split_first().context("fleet.ssh is empty; set it to [ssh]")?;
         let folder = device.path.as_deref().unwrap_or(USUAL_PATH).trim_start_matches("~/");
@@ -74,7 +81,12 @@ impl Fleet {
         let printed = child
             .output(&json!(Errand { to: name.to_lowercase(), task }).to_string(), DEADLINE)
             .await;
-        let printed = printed.map_err(|error| anyhow!("{name} can't be reached: {error:#}; check that `ssh` gets there with no prompt, and fleet.devices"))?;
+        let printed = printed.map_err(|error| {
+            anyhow!(
+                "{name} can't be reached: {error:#}; \
+            check that `ssh` gets there with no prompt, and fleet.devices"
+            )
+        })?;
         // A shell's start-up files may print something first.
         let mut answer: Value =
             serde_json::from_str(printed.lines().last().unwrap_or_default()).unwrap_or_default();

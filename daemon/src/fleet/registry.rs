@@ -28,7 +28,8 @@ impl Registry {
     pub(super) fn parse(text: &str) -> Result<Self> {
         let fault = |why: &dyn std::fmt::Display| {
             anyhow!(
-                "registry/instances.json is left alone, since it doesn't parse ({why}); mend it on the branch `registry`"
+                "registry/instances.json is left alone, since it doesn't parse ({why}); \
+                 mend it on the branch `registry`"
             )
         };
         ensure!(!text.contains(char::REPLACEMENT_CHARACTER), fault(&"it is not UTF-8"));
@@ -85,8 +86,10 @@ impl Registry {
     /// Sets these fields of that instance's entry, which is made if it is missing.
     pub(super) fn put(&mut self, device: &str, number: u32, fields: Value) {
         let blank = json!({
-            "id": id_of(device, number), "hostname": device, "ip": null, "instance_number": number, "status": STARTING,
-            "pid": null, "started_at": null, "last_heartbeat": null, "tars_channel_id": null, "romilly_channel_id": null,
+            "id": id_of(device, number), "hostname": device, "ip": null, "instance_number": number,
+            "status": STARTING,
+            "pid": null, "started_at": null, "last_heartbeat": null, "tars_channel_id": null,
+            "romilly_channel_id": null,
         });
         let entry = find_or_add(
             self.list_mut("instances"),
@@ -153,7 +156,12 @@ pub(super) fn age_of(time: &Value) -> Option<f64> {
 pub(super) fn describe(instance: &Instance) -> Value {
     let (tars, romilly) =
         (instance.channels.tars.to_string(), instance.channels.romilly.to_string());
-    json!({"status": "running", "started_at": instance.started_at, "tars_channel_id": tars, "romilly_channel_id": romilly})
+    json!({
+        "status": "running",
+        "started_at": instance.started_at,
+        "tars_channel_id": tars,
+        "romilly_channel_id": romilly,
+    })
 }
 
 fn find_or_add(list: &mut Vec<Value>, is_it: impl Fn(&Value) -> bool, blank: Value) -> &mut Value {

@@ -1,7 +1,7 @@
 //! The branch `registry`, through a private clone.
 //!
-//! Each update replaces the branch's one commit, and only if that is still the one that was read. So
-//! no update is lost, and no history grows.
+//! Each update replaces the branch's one commit, and only if that is still the one that was read.
+//! So no update is lost, and no history grows.
 
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -81,7 +81,8 @@ impl Repository {
                 refusals_in_place += 1;
                 ensure!(
                     refusals_in_place < 4,
-                    "the registry can't be pushed: {error:#}; the branch `registry` must allow your forced pushes"
+                    "the registry can't be pushed: {error:#}; \
+                     the branch `registry` must allow your forced pushes"
                 );
             }
             let mut registry = head.registry.clone();
@@ -94,7 +95,8 @@ impl Repository {
             backoff.wait().await;
         }
         bail!(
-            "the registry changed under each of {MAX_ATTEMPTS} attempts; raise fleet.heartbeat_interval on all devices"
+            "the registry changed under each of {MAX_ATTEMPTS} attempts; \
+             raise fleet.heartbeat_interval on all devices"
         )
     }
 
@@ -104,7 +106,8 @@ impl Repository {
         });
         ensure!(
             !password,
-            "fleet.repository holds a secret, which other users could see; use a credential helper or SSH"
+            "fleet.repository holds a secret, which other users could see; \
+             use a credential helper or SSH"
         );
         if fetches.is_multiple_of(TIDY_EVERY) {
             self.tidy().await.context("the private clone can't be made")?;
@@ -123,7 +126,12 @@ impl Repository {
                 &format!("+refs/heads/registry*:{SEEN}*"),
             ])
             .await;
-        fetched.map_err(|error| anyhow!("the registry can't be reached: {error:#}; check fleet.repository, and that git needs no password for it"))?;
+        fetched.map_err(|error| {
+            anyhow!(
+                "the registry can't be reached: {error:#}; \
+            check fleet.repository, and that git needs no password for it"
+            )
+        })?;
         let head = self.head().await?;
         let _ = std::fs::write(self.stamp(), "");
         Ok(head)
@@ -146,7 +154,8 @@ impl Repository {
             head.tree.as_ref().map(|tree| format!("M 040000 {tree} \"\"\n")).unwrap_or_default(),
         );
         let commit = format!(
-            "reset {DRAFT}\ncommit {DRAFT}\ncommitter AgentWire <agentwire@localhost> now\ndata <<END\nUpdate the registry\nEND\n\
+            "reset {DRAFT}\ncommit {DRAFT}\ncommitter AgentWire <agentwire@localhost> now\n\
+             data <<END\nUpdate the registry\nEND\n\
              {other_files}M 100644 inline {FILE}\ndata {}\n{text}\n",
             text.len()
         );

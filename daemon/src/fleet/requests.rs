@@ -147,10 +147,16 @@ impl Fleet {
     async fn remove_device(&self, name: &str, force: bool) -> Result<()> {
         let mut was_known = false;
         let removed = self.repository.update(|registry| {
-            let running = Vec::from_iter(registry.living().filter(|it| is_on(it, name)).filter_map(number_of));
+            let running = Vec::from_iter(
+                registry.living().filter(|it| is_on(it, name)).filter_map(number_of),
+            );
             was_known |= registry.device(name).is_some() || !running.is_empty();
             ensure!(was_known, "no device {name:?} is registered; see `agentwire device list`");
-            ensure!(force || running.is_empty(), "{name} has instances; stop or move them, or use --force to end them when it next looks");
+            ensure!(
+                force || running.is_empty(),
+                "{name} has instances; \
+                stop or move them, or use --force to end them when it next looks"
+            );
             running.into_iter().for_each(|number| registry.terminate(name, number));
             registry.list_mut("devices").retain(|it| !is_on(it, name));
             Ok(())

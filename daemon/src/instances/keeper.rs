@@ -1,4 +1,5 @@
-//! Keeps one instance's agent in its loop: wakes it when it has stopped, and restarts it when it dies.
+//! Keeps one instance's agent in its loop: wakes it when it has stopped, and restarts it when it
+//! dies.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -18,7 +19,8 @@ const CONTINUE: &str =
 const TOOLS: &[&str] = &["wait_for_message", "send_reply", "get_status", "list_instances", "speak"];
 /// The user is told after this many failures in a row.
 const FAILURES_TO_TELL_OF: u32 = 3;
-/// Left alone, Claude Code gives up on a long wait, and each time costs a model call. This is 23 days.
+/// Left alone, Claude Code gives up on a long wait, and each time costs a model call. This is 23
+/// days.
 const NEVER_MILLISECONDS: &str = "2000000000";
 
 impl Instances {
@@ -34,7 +36,14 @@ impl Instances {
             let is_in_a_row = self.faults.lock().insert(number, format!("{error:#}")).is_some();
             failures = if is_in_a_row { failures + 1 } else { 1 };
             if failures == FAILURES_TO_TELL_OF {
-                self.tell(&instance, &format!("The agent keeps failing: {error:#}. It is tried again, and messages are kept.")).await;
+                self.tell(
+                    &instance,
+                    &format!(
+                        "The agent keeps failing: {error:#}. \
+                    It is tried again, and messages are kept."
+                    ),
+                )
+                .await;
             }
             backoff.wait().await;
         }
@@ -68,7 +77,8 @@ impl Instances {
             if running.until(|it| it.phase != Phase::Starting).await.is_ok_and(|it| it.prompts == 0)
             {
                 let advice = format!(
-                    "The agent waits at a start-up dialog. Answer it with `agentwire instance attach {}`.",
+                    "The agent waits at a start-up dialog. \
+                     Answer it with `agentwire instance attach {}`.",
                     instance.number
                 );
                 self.tell(instance, &advice).await;

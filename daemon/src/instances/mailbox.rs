@@ -1,7 +1,8 @@
 //! The messages of one channel, from their arrival until an agent surely has them.
 //!
 //! A letter is lent to one agent at a time, and is marked on disk before it is handed over. It is
-//! removed only when the loan is settled. So a crash can repeat a letter, marked, but never lose one.
+//! removed only when the loan is settled. So a crash can repeat a letter, marked, but never lose
+//! one.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -169,7 +170,8 @@ impl Mailbox {
         !state.is_held && !state.is_lent() && self.len() > 0
     }
 
-    /// Waits for a letter, lends it to `holder`, and gives it in WIRED's form. Dropped, it loses nothing.
+    /// Waits for a letter, lends it to `holder`, and gives it in WIRED's form. Dropped, it loses
+    /// nothing.
     pub(crate) async fn take(
         &self,
         holder: &CallerId,

@@ -70,7 +70,8 @@ pub(crate) trait Venue: Send + Sync {
     /// The numbers that have channels already, whoever made them.
     async fn numbers_in_use(&self) -> Result<Vec<u32>>;
 
-    /// Finds or makes the channels, and opens their mailboxes. Configured channels are not for one that
+    /// Finds or makes the channels, and opens their mailboxes. Configured channels are not for one
+    /// that
     /// `stands_apart` from its fleet, in which another device may be reading them.
     async fn open(&self, number: u32, stands_apart: bool) -> Result<Channels>;
 
@@ -225,7 +226,8 @@ impl Instances {
     pub(crate) async fn stop(&self, instance: &Instance) -> Result<Vec<String>> {
         ensure!(
             !instance.is_frozen,
-            "it is being moved, and another device may have its channels; try again once that has settled"
+            "it is being moved, and another device may have its channels; \
+             try again once that has settled"
         );
         self.forget(instance).await?;
         let mut outcomes = vec![

@@ -119,7 +119,8 @@ async fn handle(
             }
             Err(match request {
                 Request::Orchestra(_) => anyhow!(
-                    "orchestration is off; set orchestra.enabled to true, and run `agentwire daemon restart`"
+                    "orchestration is off; set orchestra.enabled to true, \
+                     and run `agentwire daemon restart`"
                 ),
                 Request::Fleet(_) => anyhow!(
                     "there is no fleet; set fleet.repository, and run `agentwire daemon restart`"

@@ -45,13 +45,15 @@ impl Socket {
         loop {
             tokio::select! {
                 accepted = self.listener.accept() => match accepted {
-                    Ok((stream, _)) => drop(tokio::spawn(connection::serve(stream, daemon.clone()))),
+                    Ok((stream, _)) => _ = tokio::spawn(connection::serve(stream, daemon.clone())),
                     Err(error) => {
                         tracing::error!("cannot accept a caller: {error}");
                         tokio::time::sleep(ACCEPT_RETRY).await;
                     }
                 },
-                () = self.disturbed.notified() => check_at = Some(Box::pin(tokio::time::sleep(SETTLE))),
+                () = self.disturbed.notified() => {
+                    check_at = Some(Box::pin(tokio::time::sleep(SETTLE)));
+                }
                 Some(()) = futures::future::OptionFuture::from(check_at.as_mut()) => {
                     check_at = None;
                     self.repair(daemon);

@@ -142,7 +142,8 @@ impl Record {
             self.workers().iter().filter(|it| it.role.name == role && !it.state.is_final()).count();
         if count >= most {
             let why = format!(
-                "{count} {role} workers are unfinished, which is the limit; wait for one, or raise max_agents_per_role"
+                "{count} {role} workers are unfinished, which is the limit; \
+                 wait for one, or raise max_agents_per_role"
             );
             return Err(over_limit(why, Some(role), count, most));
         }

@@ -228,7 +228,8 @@ impl Orchestra {
             self.common.runner.sessions().iter().map(|it| it.usage.lock().memory_mb).sum();
         if count + more > most {
             let why = format!(
-                "{more} more agents beside {count} would pass the limit of {most}; wait for some, or raise orchestra.max_agents"
+                "{more} more agents beside {count} would pass the limit of {most}; \
+                 wait for some, or raise orchestra.max_agents"
             );
             Err(over_limit(why, None, count, most))
         } else if memory > settings.total_memory_mb {
@@ -278,7 +279,10 @@ impl Subsystem for Orchestra {
     }
 
     async fn status(&self) -> Value {
-        json!({"runs_going": self.runs().iter().filter(|run| !run.is_over()).count(), "warnings": self.warnings()})
+        json!({
+            "runs_going": self.runs().iter().filter(|run| !run.is_over()).count(),
+            "warnings": self.warnings(),
+        })
     }
 
     async fn checks(&self, caller: &Caller) -> Vec<Check> {

@@ -67,7 +67,8 @@ pub(super) fn all(orchestra: &Arc<Orchestra>) -> Vec<Tool> {
         tool(
             orchestra,
             "maos_orchestrate",
-            "Hand an objective to an orchestrator and its workers, who work on branches of their own. Returns at once.",
+            "Hand an objective to an orchestrator and its workers, \
+             who work on branches of their own. Returns at once.",
             |orchestra, caller, plan| async move { orchestra.orchestrate(&caller, plan).await },
         ),
         tool(
@@ -165,8 +166,17 @@ impl Orchestra {
         let (mut predefined, mut custom) = (Vec::new(), Vec::new());
         for (role, session, created) in roles {
             match role.origin {
-                Origin::BuiltIn => predefined.push(json!({"name": role.name, "description": role.description, "capabilities": role.capabilities})),
-                _ => custom.push(json!({"name": role.name, "description": role.description, "session_id": session, "created_at": created})),
+                Origin::BuiltIn => predefined.push(json!({
+                    "name": role.name,
+                    "description": role.description,
+                    "capabilities": role.capabilities,
+                })),
+                _ => custom.push(json!({
+                    "name": role.name,
+                    "description": role.description,
+                    "session_id": session,
+                    "created_at": created,
+                })),
             }
         }
         predefined.retain(|_| asked.include_predefined != Some(false));

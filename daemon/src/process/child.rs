@@ -125,7 +125,8 @@ impl Children {
     }
 }
 
-/// What no child inherits: what belongs to the agent that started the daemon, or to the daemon alone.
+/// What no child inherits: what belongs to the agent that started the daemon, or to the daemon
+/// alone.
 pub(crate) fn withheld_variables() -> impl Iterator<Item = OsString> {
     let own = ["NOTIFY_SOCKET", "AGENTWIRE_REMOTE_TOKEN", "DISCORD_BOT_TOKEN"];
     environment::agent_variables().chain(own.map(OsString::from))

@@ -1,4 +1,5 @@
-//! The daemon's own files are private. What is written on the user's behalf is as the user makes it.
+//! The daemon's own files are private. What is written on the user's behalf is as the user makes
+//! it.
 
 use std::sync::OnceLock;
 

@@ -96,7 +96,8 @@ impl Link {
         let (answer, answered) = oneshot::channel();
         ensure!(
             self.pending.lock().len() < MAX_OPEN_REQUESTS,
-            "{peer} has {MAX_OPEN_REQUESTS} calls under way, so this one did not run; try again later"
+            "{peer} has {MAX_OPEN_REQUESTS} calls under way, so this one did not run; \
+             try again later"
         );
         self.pending.lock().insert(id.clone(), Pending { answer, was_sent: false });
         let waiting = Waiting(self, &id);

@@ -30,7 +30,8 @@ pub(crate) struct Roster {
 
 /// Answers hooks for a person who is not at the terminal.
 pub(crate) trait Responder: Send + Sync {
-    /// It sees every hook. One that it claims waits for the answer, and prints it unless it is null.
+    /// It sees every hook. One that it claims waits for the answer, and prints it unless it is
+    /// null.
     fn claim(
         &self,
         agent: &Arc<Caller>,

@@ -77,7 +77,8 @@ impl Session {
         loop {
             match replies.input().await {
                 Frame::Data(keys) => {
-                    // A dialog may have closed unannounced, so what could begin a command always counts.
+                    // A dialog may have closed unannounced, so what could begin a command always
+                    // counts.
                     let is_risky = keys.iter().any(|key| b"!/".contains(key));
                     self.progress
                         .send_modify(|it| it.is_touched |= is_risky || it.phase != Phase::Dialog);

@@ -192,9 +192,10 @@ fn claude_settings(brief: &Brief, settings: &config::Agent) -> Result<Value> {
         .map(|tool| format!("mcp__agentwire__{tool}"))
         .chain(settings.allow.clone());
     // Given by `--add-dir`, a folder can bring up a dialog.
-    Ok(
-        json!({"hooks": hooks, "permissions": {"allow": Vec::from_iter(allowed), "additionalDirectories": brief.also}}),
-    )
+    Ok(json!({
+        "hooks": hooks,
+        "permissions": {"allow": Vec::from_iter(allowed), "additionalDirectories": brief.also},
+    }))
 }
 
 fn servers(brief: &Brief) -> Result<Value> {

@@ -10,7 +10,8 @@ use anyhow::{Context, Result};
 
 use crate::process::{Children, find_program};
 
-/// What Claude Code must keep between starts. Its settings stay read-only, as they can run commands.
+/// What Claude Code must keep between starts. Its settings stay read-only, as they can run
+/// commands.
 const KEPT: &[&str] = &["projects", ".credentials.json"];
 /// What it writes, and can do without afterwards.
 const SCRATCH: &[&str] = &[
@@ -42,7 +43,12 @@ impl Sandbox {
         let tried = children
             .output(&prefix[0], Vec::from_iter(arguments), "", Duration::from_secs(10))
             .await;
-        tried.map(drop).map_err(|error| anyhow::anyhow!("the sandbox doesn't work here: {error:#}; allow user namespaces, or turn off orchestra.sandbox"))
+        tried.map(drop).map_err(|error| {
+            anyhow::anyhow!(
+                "the sandbox doesn't work here: {error:#}; \
+            allow user namespaces, or turn off orchestra.sandbox"
+            )
+        })
     }
 
     /// The words that go before the agent's command, which is given `variables`.

@@ -204,7 +204,8 @@ impl Session {
     }
 
     pub(crate) async fn hear(&self, hook: &Hook) {
-        // Claude Code begins its first turn without waiting for MCP, but it does wait for this hook.
+        // Claude Code begins its first turn without waiting for MCP, but it does wait for this
+        // hook.
         if hook.hook_event_name == "SessionStart" && self.progress.borrow().lacks_tools {
             let _ = tokio::time::timeout(TOOLS_PATIENCE, self.until(|it| !it.lacks_tools)).await;
             tokio::time::sleep(TOOLS_SETTLING).await;
@@ -309,8 +310,8 @@ impl Session {
 #[error("someone left text in its input")]
 pub(crate) struct Touched;
 
-/// The sender's name comes first, so the text can't be a `!command` or a `/command`. With no control
-/// characters, it can't end the paste either.
+/// The sender's name comes first, so the text can't be a `!command` or a `/command`. With no
+/// control characters, it can't end the paste either.
 fn paste(sender: &str, text: &str) -> String {
     let text = format!("[{sender}]: {text}").replace("\r\n", "\n");
     format!("\x1b[200~{} \x1b[201~\r", text.replace(|it: char| it.is_control() && it != '\n', " "))

@@ -82,7 +82,8 @@ pub(crate) fn is_word(c: char) -> bool {
             && (c.is_alphanumeric() || matches!(c, '\u{300}'..='\u{36f}' | '\u{ad}'))
 }
 
-/// Whether `c` closes a quotation or a bracket. German closes with the marks that English opens with.
+/// Whether `c` closes a quotation or a bracket. German closes with the marks that English opens
+/// with.
 pub(crate) fn is_closer(c: char) -> bool {
     "\"')]}”’“‘»«›」』）】》".contains(c)
 }

@@ -24,7 +24,8 @@ pub(crate) struct NoArguments {}
 
 type Handler = dyn Fn(Arc<Caller>, Value) -> BoxFuture<'static, Result<Value>> + Send + Sync;
 
-/// A tool gives a JSON object, or a text. An error, `"success": false` or an `error` object is a failure.
+/// A tool gives a JSON object, or a text. An error, `"success": false` or an `error` object is a
+/// failure.
 pub(crate) struct Tool {
     listing: rmcp::model::Tool,
     handler: Box<Handler>,

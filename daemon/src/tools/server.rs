@@ -36,7 +36,8 @@ tokio::task_local! {
     static REQUEST: String;
 }
 
-/// A way for a tool to ask later whether the client cancelled this call while its answer was on the way.
+/// A way for a tool to ask later whether the client cancelled this call while its answer was on the
+/// way.
 pub(crate) fn missed_answer(caller: &Arc<Caller>) -> impl Fn() -> bool + use<> {
     let (caller, id) = (caller.clone(), REQUEST.try_with(String::clone).ok());
     move || id.as_ref().is_some_and(|id| caller.has_cancelled(id))

@@ -109,12 +109,14 @@ mod tests {
         for (message, expected) in [
             ("", "Done."),
             (
-                "It is read. There are three stores that would do the job here. Which one? A. B. C. D.",
+                "It is read. There are three stores that would do the job here. Which one? A. B. \
+                 C. D.",
                 "It is read. Which one?",
             ),
             ("It works. Shall I push?", "It works. Shall I push?"),
             (
-                "I fixed it. The cause was a race in the cache. Tests pass. Shall I push? Just say.",
+                "I fixed it. The cause was a race in the cache. Tests pass. \
+                 Shall I push? Just say.",
                 "I fixed it. Shall I push?",
             ),
             (

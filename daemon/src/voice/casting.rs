@@ -22,7 +22,8 @@ pub(super) fn unknown_voice(place: &str, name: &str, voices: &[BackendVoice]) ->
     match voices {
         [] => anyhow!("{place} has no voice {name:?}, and lists none; leave the voice out"),
         _ => anyhow!(
-            "{place} has no voice {name:?}; the nearest are {nearest}, and list_voices or `agentwire voices` shows them all"
+            "{place} has no voice {name:?}; the nearest are {nearest}, \
+             and list_voices or `agentwire voices` shows them all"
         ),
     }
 }
@@ -119,7 +120,8 @@ impl Voice {
                 let native = backend.voice_for_language(language).await.unwrap_or_default();
                 if native.is_none() && backend.name() == "piper" {
                     let note = format!(
-                        "no voice for the language {language:?} is installed; see `agentwire voices --available {language}_`"
+                        "no voice for the language {language:?} is installed; \
+                         see `agentwire voices --available {language}_`"
                     );
                     self.unreported.note(&script.caller, note);
                 }

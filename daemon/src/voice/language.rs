@@ -7,9 +7,9 @@ const MIN_LATIN_WORDS: usize = 4;
 /// One of these in fifteen words shows English, however many borrowed words are around it.
 const ONLY_ENGLISH: &[&str] = &["the", "and", "with", "this", "that", "you", "from", "were"];
 /// Terse English can look like any language, so another needs an accent or one of these.
-const NEVER_ENGLISH: &str = "der das und ist ich nicht sind wurde ein eine le les est et une sont de \
-    des pas el los las y que una en por se il che di sono ho tutti het een zijn ik os uma foi com och \
-    att og jeg ja ei nie jest je bir ve yang dan sudah";
+const NEVER_ENGLISH: &str = "der das und ist ich nicht sind wurde ein eine le les est et une sont \
+    de des pas el los las y que una en por se il che di sono ho tutti het een zijn ik os uma foi \
+    com och att og jeg ja ei nie jest je bir ve yang dan sudah";
 /// Enough to judge by.
 const SAMPLE_BYTES: usize = 1000;
 

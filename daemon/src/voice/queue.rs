@@ -159,7 +159,8 @@ impl Queue {
 mod tests {
     use super::*;
 
-    /// Runs steps such as `a1` (caller a sends a line), `-a` (it stops), `<` (an interruption) and `.` (a turn passes).
+    /// Runs steps such as `a1` (caller a sends a line), `-a` (it stops), `<` (an interruption) and
+    /// `.` (a turn passes).
     fn heard(steps: &str) -> String {
         let mut queue = Queue::default();
         let mut heard = Vec::new();

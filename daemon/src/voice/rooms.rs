@@ -65,7 +65,8 @@ impl Rooms {
                 if let Some(suffix) = suffix.filter(|_| !rooms.contains_key(&room)) {
                     ensure!(
                         rooms.keys().filter(|it| it.ends_with(&suffix)).count() < MAX_PER_REMOTE,
-                        "{MAX_PER_REMOTE} rooms of this remote have voices; remove some from the hub's {}",
+                        "{MAX_PER_REMOTE} rooms of this remote have voices; \
+                         remove some from the hub's {}",
                         path.display()
                     );
                 }

@@ -147,12 +147,13 @@ impl Worker {
         let (backend_is_free, trail) =
             (synthesis.finished.clone().cancelled_owned(), synthesis.reel.trail());
         let playing = play(voice, &utterance, &mut synthesis.reel, &mut self.quiet_since);
+        let preparing = prepare_next(voice, &utterance, backend_is_free, &mut self.prepared);
         let outcome = tokio::select! {
             biased;
             () = utterance.reaches(State::is_final) => return,
             outcome = surviving_panic(playing) => Some(outcome),
             () = interruption(&voice.speaker, &utterance, &trail) => None,
-            never = prepare_next(voice, &utterance, backend_is_free, &mut self.prepared) => match never {},
+            never = preparing => match never {},
         };
         match outcome {
             Some(Ok(())) => {

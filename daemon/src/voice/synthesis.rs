@@ -125,7 +125,8 @@ impl Attempt<'_> {
             loop {
                 let chunk = tokio::select! {
                     chunk = made.recv() => chunk,
-                    () = sleep(patience) => bail!("it gave no sound for {patience:?}; tts.timeout sets that limit"),
+                    () = sleep(patience) => bail!("it gave no sound for {patience:?}; \
+                        tts.timeout sets that limit"),
                     () = sleep_until(fall_back_at), if has_fallback && !self.has_sounded => {
                         bail!("it gave no sound for {FALLBACK_PATIENCE:?}")
                     }

@@ -25,7 +25,12 @@ fn offer(world: &World, tools: Value) -> Remote {
 
 /// Tools that take `total` bytes in a listing, of which none takes over 32 KiB.
 fn tools_of_size(world: &World, prefix: &str, total: usize) -> Value {
-    let tool = |number: usize, filler| json!({"name": format!("{prefix}{number:03}"), "inputSchema": {"title": text(filler)}});
+    let tool = |number: usize, filler| {
+        json!({
+            "name": format!("{prefix}{number:03}"),
+            "inputSchema": {"title": text(filler)},
+        })
+    };
     let _probe = offer(world, json!([tool(0, 0)]));
     let listing = world.agent().request("tools/list", json!({}));
     let tools = listing["result"]["tools"].as_array().unwrap();
@@ -167,4 +172,33 @@ fn a_remotes_speech_and_agents() {
             200
         );
     }
+}
+
+#[test]
+fn a_remotes_request_ids_and_stored_voices() {
+    let world = World::default();
+    world.configure("http: {listen: '127.0.0.1:0'}");
+    let rooms: Value = (1..200).map(|it| (format!("{it}@r00"), json!({"voice": "en"}))).collect();
+    world.write("rooms.json", rooms.to_string());
+    world.start();
+    let world = capped(world);
+    let mut remote = offer(&world, json!([]));
+    check(200, "200 rooms of this remote", |number| {
+        let guest = json!({"process": {"pid": number, "started": 1}, "name": number.to_string()});
+        let (tool, arguments) = ("set_voice", json!({"name": "en-us"}));
+        visit(
+            &mut remote,
+            json!({
+                "visit": "call",
+                "guest": guest,
+                "tool": tool,
+                "arguments": arguments,
+            }),
+        )
+    });
+    // The quotes count.
+    check(256, "an id is over", |length| {
+        remote.send(json!({"type": "request", "id": text(length - 2), "method": "unknown"}));
+        remote.next("error").to_string()
+    });
 }

@@ -145,7 +145,8 @@ impl Client {
         tools.map(|tool| tool["name"].as_str().unwrap().into()).collect()
     }
 
-    /// Lists the tools after each announced change, until `name` is there or, if not `wanted`, gone.
+    /// Lists the tools after each announced change, until `name` is there or, if not `wanted`,
+    /// gone.
     #[track_caller]
     pub fn await_tool(&mut self, name: &str, wanted: bool) {
         while self.tool_names().iter().any(|it| it == name) != wanted {

@@ -20,12 +20,16 @@ impl World {
         }
     }
 
-    /// A silent world with a project, whose `claude` is the stand-in. `orchestra` is more keys for that section.
+    /// A silent world with a project, whose `claude` is the stand-in. `orchestra` is more keys for
+    /// that section.
     pub fn with_stand_in(orchestra: &str) -> Self {
         let world = Self::default();
         world.add_project();
         symlink(repository().join("tests/peers/stand-in"), world.path("bin/claude")).unwrap();
-        world.configure(&format!("tts: {{backend: none}}\nhttp: {{listen: '127.0.0.1:0'}}\norchestra: {{enabled: true, {orchestra}}}"));
+        world.configure(&format!(
+            "tts: {{backend: none}}\nhttp: {{listen: '127.0.0.1:0'}}\n\
+            orchestra: {{enabled: true, {orchestra}}}"
+        ));
         world.start();
         world
     }

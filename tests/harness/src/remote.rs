@@ -29,7 +29,12 @@ impl Remote {
 
     pub fn register(world: &World, token: &str) -> Self {
         let mut remote = Self::dial(world, None);
-        remote.send(json!({"type": "register", "machineId": "m", "machineName": "Same", "agentSecret": token}));
+        remote.send(json!({
+            "type": "register",
+            "machineId": "m",
+            "machineName": "Same",
+            "agentSecret": token,
+        }));
         remote
     }
 

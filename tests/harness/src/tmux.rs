@@ -38,7 +38,8 @@ impl<'a> Tmux<'a> {
         succeed(&mut self.command(arguments)).trim_end().into()
     }
 
-    /// Runs a shell command in a new window of `session`, made detached if need be, and gives the pane.
+    /// Runs a shell command in a new window of `session`, made detached if need be, and gives the
+    /// pane.
     pub fn open(&self, session: &str, command: &str) -> String {
         let target = format!("={session}:");
         let exists =

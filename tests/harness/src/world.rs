@@ -56,7 +56,8 @@ impl World {
         Self::running("tts: {backend: none}")
     }
 
-    /// A silent world with an HTTP listener. `http` is more keys for that section, and `settings` more sections.
+    /// A silent world with an HTTP listener. `http` is more keys for that section, and `settings`
+    /// more sections.
     pub fn listening(http: &str, settings: &str) -> Self {
         Self::running(&format!(
             "tts: {{backend: none}}\nhttp: {{listen: '127.0.0.1:0', {http}}}\n{settings}"

@@ -25,7 +25,8 @@ pub(crate) enum Verb {
         #[arg(long = "agent", value_name = "ROLE:TASK", value_parser = worker)]
         agents: Vec<Value>,
         /// The order in which workers start
-        #[arg(long, default_value = "parallel", value_parser = ["parallel", "sequential", "adaptive", "pipeline"])]
+        #[arg(long, default_value = "parallel")]
+        #[arg(value_parser = ["parallel", "sequential", "adaptive", "pipeline"])]
         strategy: String,
         #[command(flatten)]
         following: Following,

@@ -166,6 +166,7 @@ fn our_hook(hook: CstNode) -> Option<(CstNode, String)> {
     let command = hook.to_serde_value()?["command"].as_str()?.to_owned();
     let mut words = shlex::split(&command)?;
     words.retain(|word| !word.starts_with(Home::VARIABLE));
-    let is_ours = matches!(&words[..], [program, verb] if Path::new(program).ends_with("agentwire") && verb == "hook");
+    let is_ours =
+        words.len() == 2 && Path::new(&words[0]).ends_with("agentwire") && words[1] == "hook";
     is_ours.then_some((hook, command))
 }

@@ -67,7 +67,8 @@ impl Catalogue {
         else {
             let nearest = spelling::nearest(name, self.voices.keys().map(String::as_str));
             bail!(
-                "no voice {name:?} is published; the nearest are {nearest}, and `agentwire voices --available` lists them all"
+                "no voice {name:?} is published; the nearest are {nearest}, \
+                 and `agentwire voices --available` lists them all"
             );
         };
         // The name becomes a file's.

@@ -64,7 +64,10 @@ async fn ask_gemini(settings: &Overwatcher, key: &str, prompt: &str) -> Result<S
         &base,
         &["v1beta", "models", &format!("{}:generateContent", settings.gemini_model)],
     );
-    let body = json!({"contents": [{"role": "user", "parts": [{"text": prompt}]}], "generationConfig": {"responseMimeType": "application/json"}});
+    let body = json!({
+        "contents": [{"role": "user", "parts": [{"text": prompt}]}],
+        "generationConfig": {"responseMimeType": "application/json"},
+    });
     let pool = web::Pool::default();
     let request = pool
         .client_for(&url)

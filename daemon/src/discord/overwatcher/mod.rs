@@ -1,4 +1,5 @@
-//! The overwatcher: notices an instance that idles on unfinished work, and has its new work audited.
+//! The overwatcher: notices an instance that idles on unfinished work, and has its new work
+//! audited.
 
 mod audit;
 
@@ -59,7 +60,8 @@ impl Discord {
         let interval = self.common.config.current().settings.overwatcher.correction_interval;
         ensure!(
             mailbox.correct(text, Duration::from_secs_f64(interval)),
-            "the last correction was under {interval} s ago; try later, or lower overwatcher.correction_interval"
+            "the last correction was under {interval} s ago; \
+             try later, or lower overwatcher.correction_interval"
         );
         self.post_or_log(mailbox.channel.id, &format!("[{CORRECTION}]: {text}")).await;
         Ok(())
@@ -125,7 +127,11 @@ impl Discord {
         let mut unanswered = None;
         mailbox.state.send_modify(|state| unanswered = state.unanswered.take_if(|_| is_idle));
         if unanswered.is_some() {
-            return Some("You went idle without answering the user's last message. Finish it, and answer with send_reply.".into());
+            return Some(
+                "You went idle without answering the user's last message. \
+                Finish it, and answer with send_reply."
+                    .into(),
+            );
         }
         let is_slacking =
             is_idle && std::mem::take(&mut watch.sounds_idle) && !instance.goals.is_empty();

@@ -109,10 +109,20 @@ async fn wait_for_message(
     let message = tokio::select! {
         biased;
         () = caller.gone.cancelled() => bail!("the caller has gone"),
-        () = discord.common.shutdown.begun.cancelled() => bail!("the daemon is stopping, and no message is lost; call again once it is back"),
-        () = mailbox.until(|it| it.has_correction()) => format!("[{CORRECTION}]: {}", mailbox.take_correction().unwrap_or_default()).into(),
-        // An instance keeps a letter on loan until it has answered, since it is restarted if it dies.
-        message = mailbox.take(&caller.agent, missed_answer(&caller)) => message.inspect(|_| if !is_own || kind != ChannelType::Tars { mailbox.settle_soon() })?,
+        () = discord.common.shutdown.begun.cancelled() => {
+            bail!("the daemon is stopping, and no message is lost; call again once it is back")
+        }
+        () = mailbox.until(|it| it.has_correction()) => {
+            format!("[{CORRECTION}]: {}", mailbox.take_correction().unwrap_or_default()).into()
+        }
+        message = mailbox.take(&caller.agent, missed_answer(&caller)) => {
+            let message = message?;
+            // An instance is restarted if it dies, so its letter is on loan until it has answered.
+            if !is_own || kind != ChannelType::Tars {
+                mailbox.settle_soon();
+            }
+            message
+        }
         () = tokio::time::sleep(limit) => json!({"timeout": true, "channel_type": kind}),
     };
     enter(Activity::Working);
@@ -147,7 +157,8 @@ async fn send_reply(discord: Arc<Discord>, caller: Arc<Caller>, reply: Reply) ->
                 });
                 ensure!(
                     polled.len() == 1,
-                    "{} agents are in the loop of wait_for_message, so it is unclear whom to correct; use an instance",
+                    "{} agents are in the loop of wait_for_message, \
+                     so it is unclear whom to correct; use an instance",
                     polled.len()
                 );
                 polled.remove(0)

@@ -16,7 +16,9 @@ const MAX_NAME_BYTES: usize = 40;
 const MAX_FILES: usize = 200;
 
 macro_rules! built_in {
-    ($($name:ident)*) => { &[$((stringify!($name), include_str!(concat!("built_in/", stringify!($name), ".md")))),*] };
+    ($($name:ident)*) => {
+        &[$((stringify!($name), include_str!(concat!("built_in/", stringify!($name), ".md")))),*]
+    };
 }
 
 const BUILT_IN: &[(&str, &str)] = built_in!(

@@ -69,14 +69,18 @@ impl Run {
         let member = &record.members[index];
         let place = match (self.workspaces.branch(&member.label), index) {
             (Some(branch), 0) => format!(
-                "You are in a git worktree on {branch}, which is the run's result. Each worker has a branch of its own, which is merged here when it ends. Uncommitted changes are committed for you."
+                "You are in a git worktree on {branch}, which is the run's result. \
+                 Each worker has a branch of its own, which is merged here when it ends. \
+                 Uncommitted changes are committed for you."
             ),
             (Some(branch), _) => format!(
-                "You are in a git worktree of your own, on {branch}. Stay on that branch. What you leave uncommitted is committed for you, and merged into {}.",
+                "You are in a git worktree of your own, on {branch}. Stay on that branch. \
+                 What you leave uncommitted is committed for you, and merged into {}.",
                 self.workspaces.branch(&record.members[0].label).unwrap_or_default()
             ),
             (None, _) => format!(
-                "The project is {}. Read it, but don't change it: put what you make in your own folder.",
+                "The project is {}. Read it, but don't change it: \
+                 put what you make in your own folder.",
                 record.workplace.directory.display()
             ),
         };
@@ -94,7 +98,8 @@ impl Run {
             (
                 include_str!("orchestrator.md"),
                 format!(
-                    "The strategy is {strategy}.\n\n## Roles\n\n{roles}\n## Workers that are already asked for\n\n{workers}"
+                    "The strategy is {strategy}.\n\n## Roles\n\n{roles}\n\
+                     ## Workers that are already asked for\n\n{workers}"
                 ),
             )
         } else {
@@ -116,7 +121,8 @@ impl Run {
             )
         };
         format!(
-            "# Your role: {}\n\n{}\n\n{duty}\n{place} Notes for the other agents go in {}.\n\n## The objective of the run\n\n{}\n\n{news}\n",
+            "# Your role: {}\n\n{}\n\n{duty}\n{place} Notes for the other agents go in {}.\n\n\
+             ## The objective of the run\n\n{}\n\n{news}\n",
             member.role.name,
             member.role.prompt,
             self.workspaces.shared().display(),

@@ -72,7 +72,8 @@ impl Run {
         let run = self.clone();
         AbortOnDropHandle::new(tokio::spawn(async move {
             let performed = surviving_panic(run.perform(index)).await;
-            // git's work goes on even if this task is dropped, since half a merge would spoil the next.
+            // git's work goes on even if this task is dropped, since half a merge would spoil the
+            // next.
             let own = run.clone();
             let wind_up = async move {
                 if index == 0 {

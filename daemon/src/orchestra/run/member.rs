@@ -74,10 +74,11 @@ impl Run {
             let other_turn =
                 session.until(|it| it.phase != progress.phase || it.prompts != progress.prompts);
             let is_busy = progress.has_background_work && verdict(&said).is_none();
+            let is_due = |next: &Next| !is_busy || !matches!(next, Next::Nothing);
             let next = tokio::select! {
                 biased;
                 begun = other_turn => { begun?; continue },
-                next = self.until(|record| next_prompt(record, index).filter(|next| !is_busy || !matches!(next, Next::Nothing))) => next,
+                next = self.until(|record| next_prompt(record, index).filter(is_due)) => next,
             };
             match next {
                 Next::Message(text) => {
@@ -129,11 +130,13 @@ impl Run {
                 (session.usage.lock().memory_mb, settings.memory_mb.unwrap_or(role.memory_mb));
             if worked.as_secs_f64() > minutes * 60.0 {
                 bail!(
-                    "RESOURCE_LIMIT_EXCEEDED: it worked for over {minutes} minutes; raise orchestra.timeout_minutes"
+                    "RESOURCE_LIMIT_EXCEEDED: it worked for over {minutes} minutes; \
+                     raise orchestra.timeout_minutes"
                 );
             } else if used > most {
                 bail!(
-                    "RESOURCE_LIMIT_EXCEEDED: it held {used} MiB, and may hold {most}; raise orchestra.memory_mb"
+                    "RESOURCE_LIMIT_EXCEEDED: it held {used} MiB, and may hold {most}; \
+                     raise orchestra.memory_mb"
                 );
             }
         }

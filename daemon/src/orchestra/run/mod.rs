@@ -160,7 +160,15 @@ impl Run {
 
     fn note_message(&self, from: usize, to: usize, text: &str) {
         let [from, to] = [from, to].map(|index| self.member(index).id);
-        self.journal.append(journal::MESSAGE, &json!({"from_agent": from, "to_agent": to, "message": text, "timestamp": crate::clock::now()}));
+        self.journal.append(
+            journal::MESSAGE,
+            &json!({
+                "from_agent": from,
+                "to_agent": to,
+                "message": text,
+                "timestamp": crate::clock::now(),
+            }),
+        );
     }
 
     /// Wakes whoever waits on the run, and writes a status event if there is news.

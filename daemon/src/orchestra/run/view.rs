@@ -29,20 +29,35 @@ impl Run {
             let (orchestrator, workers) = (&record.members[0], record.workers());
             let count = |state| workers.iter().filter(|it| it.state == state).count();
             let state = match orchestrator.state {
-                State::Running if workers.iter().all(|it| it.started_at.is_none()) => json!("planning"),
+                State::Running if workers.iter().all(|it| it.started_at.is_none()) => {
+                    json!("planning")
+                }
                 State::Running => json!("executing"),
                 state => json!(state),
             };
             let progress = json!({
-                "total_agents": workers.len(), "completed": count(State::Completed), "running": count(State::Running),
-                "pending": count(State::Pending), "failed": count(State::Failed), "cancelled": count(State::Cancelled),
+                "total_agents": workers.len(),
+                "completed": count(State::Completed),
+                "running": count(State::Running),
+                "pending": count(State::Pending),
+                "failed": count(State::Failed),
+                "cancelled": count(State::Cancelled),
             });
-            let mut status = json!({"session_id": record.id, "state": state, "strategy": record.strategy, "progress": progress});
+            let mut status = json!({
+                "session_id": record.id,
+                "state": state,
+                "strategy": record.strategy,
+                "progress": progress,
+            });
             if detail != Detail::States {
                 status["objective"] = json!(record.objective);
                 status["project"] = json!(record.workplace.directory);
                 status["created_at"] = json!(record.created_at);
-                status["branch"] = json!(self.workspaces.branch(ORCHESTRATOR).filter(|_| self.workspaces.of(ORCHESTRATOR).exists()));
+                status["branch"] = json!(
+                    self.workspaces
+                        .branch(ORCHESTRATOR)
+                        .filter(|_| self.workspaces.of(ORCHESTRATOR).exists())
+                );
                 status["conflicts"] = json!(record.conflicts());
                 status["summary"] = json!(record.has_ended().then(|| prose(&orchestrator.summary)));
                 status["error"] = json!(orchestrator.error);
@@ -66,13 +81,22 @@ impl Run {
         self.read(|record| {
             let member = &record.members[index];
             let is_waiting = session.as_ref().is_some_and(|it| it.phase() == Phase::Dialog);
-            let mut agent = json!({"agent_id": member.id, "name": member.label, "role": member.role.name, "state": member.state, "waiting_for_user": is_waiting});
+            let mut agent = json!({
+                "agent_id": member.id, "name": member.label, "role": member.role.name,
+                "state": member.state, "waiting_for_user": is_waiting,
+            });
             if detail == Detail::Agents {
                 let usage = session.as_ref().map(|it| *it.usage.lock());
                 let more = json!({
-                    "started_at": member.started_at, "completed_at": member.completed_at, "error": member.error,
-                    "restarts": member.restarts, "workspace": self.workspaces.of(&member.label), "branch": self.workspaces.branch(&member.label),
-                    "pid": session.map(|it| it.agent.id.pid()), "cpu_percent": usage.map(|it| it.cpu_percent), "memory_mb": usage.map(|it| it.memory_mb),
+                    "started_at": member.started_at,
+                    "completed_at": member.completed_at,
+                    "error": member.error,
+                    "restarts": member.restarts,
+                    "workspace": self.workspaces.of(&member.label),
+                    "branch": self.workspaces.branch(&member.label),
+                    "pid": session.map(|it| it.agent.id.pid()),
+                    "cpu_percent": usage.map(|it| it.cpu_percent),
+                    "memory_mb": usage.map(|it| it.memory_mb),
                 });
                 overlay(&mut agent, more);
             }

@@ -36,7 +36,8 @@ impl Workspaces {
                 .await?;
             ensure!(
                 settings.is_empty(),
-                "it changed .claude/, which could run commands outside its sandbox; review its branch yourself"
+                "it changed .claude/, which could run commands outside its sandbox; \
+                 review its branch yourself"
             );
         }
         let Err(error) = result
@@ -57,7 +58,8 @@ impl Workspaces {
         if conflicts.is_empty() { Err(error) } else { Ok(conflicts) }
     }
 
-    /// Whether the result holds that work, as it does once the orchestrator has resolved a conflict.
+    /// Whether the result holds that work, as it does once the orchestrator has resolved a
+    /// conflict.
     pub(in crate::orchestra) async fn has_merged(&self, label: &str) -> bool {
         let (Some(repository), Some(work), Some(result)) =
             (&self.repository, self.branch(label), self.branch(ORCHESTRATOR))

@@ -1,7 +1,8 @@
 //! Where a run's agents work: a worktree and a branch each or, outside git, a plain folder.
 //!
 //! Claude Code trusts a worktree wherever it is, if it trusts the checkout. A plain folder must be
-//! inside the project for that. The orchestrator's branch is the result, and workers' are merged there.
+//! inside the project for that. The orchestrator's branch is the result, and workers' are merged
+//! there.
 
 mod merging;
 mod removal;

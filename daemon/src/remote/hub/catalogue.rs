@@ -64,7 +64,8 @@ impl Catalogue {
             bytes += offered[0].1.bytes;
             if bytes > MAX_LISTING_BYTES {
                 let warning = format!(
-                    "the remotes' tools from {name} on don't fit in the list; trim them with remote.deny"
+                    "the remotes' tools from {name} on don't fit in the list; \
+                     trim them with remote.deny"
                 );
                 catalogue.warnings.push(warning);
                 break;

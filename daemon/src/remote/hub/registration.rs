@@ -47,15 +47,22 @@ impl Hub {
         let text = |value: &Value| value.as_str().filter(|it| !it.is_empty()).map(quotable);
         let Some(id) = text(&message["machineId"]) else {
             let advice = format!(
-                "send `register`, with a machineId, within {REGISTER_PATIENCE:?} and {MAX_REGISTER_BYTES} bytes"
+                "send `register`, with a machineId, within {REGISTER_PATIENCE:?} and \
+                 {MAX_REGISTER_BYTES} bytes"
             );
             let error = json!({"type": "error", "error": "Registration failed", "message": advice});
             return Err((wire::CLOSE_UNREGISTERED, error));
         };
         let mut shown = bearer.as_deref().into_iter().chain(message["agentSecret"].as_str());
         let Some(name) = shown.find_map(|token| self.tokens.holder_of(token)) else {
-            let advice = "the token is wrong or revoked; get one with `agentwire remote add NAME` on the hub";
-            let error = json!({"type": "error", "error": "Invalid agent secret", "code": "INVALID_AGENT_SECRET", "message": advice});
+            let advice = "the token is wrong or revoked; \
+                get one with `agentwire remote add NAME` on the hub";
+            let error = json!({
+                "type": "error",
+                "error": "Invalid agent secret",
+                "code": "INVALID_AGENT_SECRET",
+                "message": advice,
+            });
             return Err((wire::CLOSE_WRONG_SECRET, error));
         };
         let names =

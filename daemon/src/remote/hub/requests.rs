@@ -74,14 +74,24 @@ impl Hub {
             ),
         };
         let online = rows.iter().filter(|row| row.online).count();
-        json!({"remotes_online": online, "remote_tools": catalogue.listings.len(), "tool_list": list, "remotes": rows})
+        json!({
+            "remotes_online": online,
+            "remote_tools": catalogue.listings.len(),
+            "tool_list": list,
+            "remotes": rows,
+        })
     }
 
     pub(in crate::remote) fn warnings(&self) -> Vec<String> {
         let settings = self.common.config.current().settings;
         let named = settings.remote.allow.keys().chain(settings.remote.deny.keys());
         let unknown = named.filter(|name| *name != "*" && !self.tokens.has(&name.to_lowercase()));
-        let unknown = unknown.map(|name| format!("remote.allow or remote.deny names {name:?}, which is no remote; see `agentwire remote list`"));
+        let unknown = unknown.map(|name| {
+            format!(
+                "remote.allow or remote.deny names {name:?}, \
+            which is no remote; see `agentwire remote list`"
+            )
+        });
         let idle = (settings.remote.hub.is_none() && !settings.remote.servers.is_empty())
             .then(|| "remote.servers are started only for a hub; set remote.hub".to_owned());
         self.tokens

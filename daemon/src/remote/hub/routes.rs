@@ -80,8 +80,16 @@ async fn execute(State(hub): State<Arc<Hub>>, body: Bytes) -> Response {
         Err(error) => return refusal(StatusCode::NOT_FOUND, &format!("{error:#}")),
     };
     match hub.call_on(&session, tool, arguments.clone()).await {
-        Ok(result) if result["isError"] == true => refusal(StatusCode::INTERNAL_SERVER_ERROR, &result["content"].to_string()),
-        Ok(result) => Json(json!({"success": true, "agent": agent(&hub, &session), "tool": tool, "result": result})).into_response(),
+        Ok(result) if result["isError"] == true => {
+            refusal(StatusCode::INTERNAL_SERVER_ERROR, &result["content"].to_string())
+        }
+        Ok(result) => Json(json!({
+            "success": true,
+            "agent": agent(&hub, &session),
+            "tool": tool,
+            "result": result,
+        }))
+        .into_response(),
         Err(error) => refusal(StatusCode::INTERNAL_SERVER_ERROR, &format!("{error:#}")),
     }
 }
@@ -89,7 +97,8 @@ async fn execute(State(hub): State<Arc<Hub>>, body: Bytes) -> Response {
 fn agent(hub: &Hub, session: &Session) -> Value {
     let (machine, pulse) = (&session.machine, *session.pulse.lock());
     json!({
-        "id": session.id, "dbId": session.name, "hostname": machine.hostname, "machineId": machine.id,
+        "id": session.id, "dbId": session.name, "hostname": machine.hostname,
+        "machineId": machine.id,
         "osType": machine.os, "status": "active", "state": "ACTIVE", "powerState": pulse.power,
         "tools": hub.count_tools(session), "connectedAt": session.connected.to_rfc3339(),
         "lastPing": pulse.last_seen.to_rfc3339(),

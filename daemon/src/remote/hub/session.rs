@@ -119,10 +119,12 @@ impl Hub {
             *session.offer.lock() = old.offer();
         }
         tracing::info!("the remote {} has connected", session.name);
+        let interval = session.pulse.lock().heartbeat_interval();
         session.link.send(&json!({
             "type": "registered", "id": session.id, "agentId": session.name,
-            "licenseStatus": "active", "licenseUuid": null, "state": "ACTIVE", "powerState": "ACTIVE",
-            "config": {"heartbeatInterval": session.pulse.lock().heartbeat_interval().as_millis(), "graceHours": 72},
+            "licenseStatus": "active", "licenseUuid": null, "state": "ACTIVE",
+            "powerState": "ACTIVE",
+            "config": {"heartbeatInterval": interval.as_millis(), "graceHours": 72},
             wire::DIALECT: 1,
         }));
     }
@@ -213,12 +215,16 @@ impl End for HubEnd {
             ["ACTIVE", "PASSIVE", "SLEEP"].into_iter().find(|it| message["powerState"] == *it);
         if let Some(power) = power.filter(|power| *power != pulse.power) {
             pulse.power = power;
-            let config = json!({"heartbeatInterval": pulse.heartbeat_interval().as_millis(), "powerState": power});
+            let config = json!({
+                "heartbeatInterval": pulse.heartbeat_interval().as_millis(),
+                "powerState": power,
+            });
             link.send(&json!({"type": "config", "id": id, "config": config}));
         }
         match message["type"].as_str() {
             Some("heartbeat") => link.send(&json!({
-                "type": "heartbeat_ack", "id": id, "licenseStatus": "active", "licenseChanged": false,
+                "type": "heartbeat_ack", "id": id, "licenseStatus": "active",
+                "licenseChanged": false,
                 "pendingCommands": false, "u": 0,
             })),
             Some("tools_changed") => tools_changed.notify_one(),

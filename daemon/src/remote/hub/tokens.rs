@@ -51,7 +51,8 @@ impl Tokens {
             name.len() <= MAX_NAME_BYTES
                 && name.starts_with(|it: char| it.is_ascii_alphanumeric())
                 && name.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it)),
-            "a remote's name has up to {MAX_NAME_BYTES} letters, digits, dots, dashes and underscores"
+            "a remote's name has up to {MAX_NAME_BYTES} letters, digits, dots, \
+             dashes and underscores"
         );
         ensure!(
             !self.has(name),

@@ -100,14 +100,18 @@ impl Uplink {
 
     async fn connect(self: &Arc<Self>) -> Result<std::convert::Infallible> {
         let token = secret(&self.common.home, TOKEN)?.with_context(|| {
-            format!("there is no token; put {TOKEN} in .env, from `agentwire remote add NAME` on the hub")
+            format!(
+                "there is no token; put {TOKEN} in .env, \
+                from `agentwire remote add NAME` on the hub"
+            )
         })?;
         let socket = tokio::time::timeout(DIAL_PATIENCE, self.dial(&token)).await;
         let socket = socket.ok().context("it did not answer in time; check remote.hub")??;
         let (link, outgoing) = Link::new("the hub");
         let host = nix::unistd::gethostname()?.to_string_lossy().into_owned();
         link.send(&json!({
-            "type": "register", "machineId": token::hash(format!("{host}{}", self.common.home.path().display())),
+            "type": "register",
+            "machineId": token::hash(format!("{host}{}", self.common.home.path().display())),
             "machineName": host, "osType": std::env::consts::OS, "arch": std::env::consts::ARCH,
             "agentVersion": VERSION, "agentSecret": token, wire::DIALECT: 1,
         }));

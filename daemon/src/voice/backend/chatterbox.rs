@@ -56,7 +56,8 @@ impl Backend for Chatterbox {
     }
 
     async fn find_voice(&self, name: &str) -> Result<Option<BackendVoice>> {
-        // A server that can't list its voices is left to judge the name, or to show that it is down.
+        // A server that can't list its voices is left to judge the name, or to show that it is
+        // down.
         Ok(service::find_in(&self.listing(Some(name)).await.unwrap_or_default(), name))
     }
 
@@ -70,7 +71,12 @@ impl Backend for Chatterbox {
         let tts = &line.settings.tts;
         let voice = line.voice.map(|voice| &voice.id).filter(|id| !id.is_empty());
         for text in pieces(line.text, MAX_PIECE_CHARACTERS) {
-            let body = json!({"text": text, "voice": voice, "exaggeration": tts.exaggeration, "cfg_weight": tts.cfg_weight});
+            let body = json!({
+                "text": text,
+                "voice": voice,
+                "exaggeration": tts.exaggeration,
+                "cfg_weight": tts.cfg_weight,
+            });
             let request =
                 self.0.request(Method::POST, &["tts"]).await?.json(&service::without_nulls(body));
             self.0.speak(request, wav::Decoder::default(), &audio).await?;

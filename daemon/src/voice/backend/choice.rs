@@ -75,7 +75,8 @@ impl Backends {
             }),
             "none" => Arc::new(Silent),
             _ => bail!(
-                "AgentWire has no backend {:?}; set tts.backend to {NAMES}, in daemon.yaml if the portal needs the other",
+                "AgentWire has no backend {:?}; set tts.backend to {NAMES}, \
+                 in daemon.yaml if the portal needs the other",
                 spelling::excerpt(name)
             ),
         })

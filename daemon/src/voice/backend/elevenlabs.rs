@@ -77,7 +77,8 @@ impl Backend for ElevenLabs {
         Ok(self.listing(None).await?.unwrap_or_default().to_vec())
     }
 
-    /// An id works unlisted too: library voices aren't listed, and a key may lack the right to list.
+    /// An id works unlisted too: library voices aren't listed, and a key may lack the right to
+    /// list.
     async fn find_voice(&self, name: &str) -> Result<Option<BackendVoice>> {
         let is_id = name.len() == 20 && name.bytes().all(|byte| byte.is_ascii_alphanumeric());
         if is_id {

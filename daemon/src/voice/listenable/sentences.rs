@@ -62,8 +62,8 @@ fn between_characters(text: &str, room: usize) -> usize {
     cuts.find(|&at| !text[at..].starts_with(is_mark)).unwrap_or(room)
 }
 
-/// The trimmed parts of `text`. `end` sees the open part and the rest, and gives the number of bytes
-/// to move on by, and whether the part ends there.
+/// The trimmed parts of `text`. `end` sees the open part and the rest, and gives the number of
+/// bytes to move on by, and whether the part ends there.
 fn cut(text: &str, end: fn(&str, &str, char) -> (usize, bool)) -> Vec<&str> {
     let (mut parts, mut start, mut at) = (Vec::new(), 0, 0);
     while let Some(first) = text[at..].chars().next() {

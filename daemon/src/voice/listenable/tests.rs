@@ -178,6 +178,10 @@ fn named_secrets_go_and_ordinary_names_stay() {
             "--token fake1234, and the password is fake12.",
             "--token a secret, and the password is a secret.",
         ),
+        (
+            "run --api-key abc123 with the --token flag",
+            "run --api-key a secret with the --token flag",
+        ),
         ("mysql -u root -pS3cretPw9", "mysql -u root -pa secret"),
         ("mysqldump -p'not real' db", "mysqldump -p'a secret' db"),
         ("curl -u admin:hunter2 x", "curl -u admin:a secret x"),
@@ -189,7 +193,8 @@ fn named_secrets_go_and_ordinary_names_stay() {
         "find /var/lib/mysql -print; cc -pthread; mysql -u root -p db; mysql -p$PW",
         "docker run -u 1000:1000 --name mysql -p3306:3306; curl -u root http://x -u me:$PW",
         "MAX_TOKENS=4096 TOKEN=$TOKEN token = get_token() Unexpected token: '}'",
-        "AbstractSingletonProxyFactoryBean2 convertUtf8ToUtf16LittleEndian X509V3CertificateBuilder",
+        "AbstractSingletonProxyFactoryBean2 convertUtf8ToUtf16LittleEndian \
+         X509V3CertificateBuilder",
         "/home/me/Projects/MyApp2/src/components/UserProfileV2/index.tsx",
         "da39a3ee5e6b4b0d3255bfef95601890afd80709 x86_64-unknown-linux-gnu",
     ];
@@ -203,9 +208,9 @@ fn named_secrets_go_and_ordinary_names_stay() {
 const FRAGMENTS: &[&str] = &[
     "a", "Ab", "1", "é", "了", "👍", " ", "    ", "\n", "\n\n", ".", ". ", ",", "*", "**", "_", "`",
     "```", "<", ">", "<b>", "<div>", "<!--", "[", "]", "(", ")", "/", "\\", ":", "-", "- ", "1. ",
-    "#", "|", "~", "=", "\"", "@", "&#2;", "\x1b", "\x1b[", "\x1b]", "\u{200d}", "http://a", "a.com/",
+    "#", "|", "~", "=", "\"", "@", "&#2;", "\x1b", "\x1b[", "\x1b]", "\u{200d}", "http://a",
     "sk-", "eyJ", "token", "TOKEN=", "password: ", "-----BEGIN PRIVATE KEY-----", "a1b2c3d4", "。",
-    "</b>", "mysql -p", "curl -u ", ":x:", "❌", "a.cs(1,2)",
+    "a.com/", "</b>", "mysql -p", "curl -u ", ":x:", "❌", "a.cs(1,2)",
 ];
 
 fn check_invariants(text: &str, max_characters: usize) {
@@ -235,7 +240,10 @@ proptest! {
     #![proptest_config(seeded(2000))]
 
     #[test]
-    fn no_input_panics_or_is_lost(text in prop_oneof![fragments(30), any::<String>()], max in 1..40usize) {
+    fn no_input_panics_or_is_lost(
+        text in prop_oneof![fragments(30), any::<String>()],
+        max in 1..40usize,
+    ) {
         check_invariants(&text, max);
     }
 }

@@ -1,4 +1,5 @@
-//! Plays through PulseAudio, or PipeWire's server for the same protocol. No audio library is linked.
+//! Plays through PulseAudio, or PipeWire's server for the same protocol. No audio library is
+//! linked.
 //!
 //! This uses the crate's messages on a tokio socket, not its client, which takes a thread and
 //! ignores a stream that the server has killed.
@@ -121,17 +122,19 @@ impl Server {
             props,
             ..PlaybackStreamParams::default()
         };
-        let reply = self.ask(&Command::CreatePlaybackStream(stream)).await.map_err(|error| {
-            match (error.downcast_ref(), device) {
-                (Some(Refusal(PulseError::NoEntity)), Some(device)) => anyhow!(
-                    "audio.device {device:?} doesn't exist; `pactl list short sinks` gives the names"
-                ),
-                (Some(Refusal(PulseError::NoEntity)), None) => {
-                    anyhow!(no_device("the sound server has no output"))
+        let reply =
+            self.ask(&Command::CreatePlaybackStream(stream)).await.map_err(|error| {
+                match (error.downcast_ref(), device) {
+                    (Some(Refusal(PulseError::NoEntity)), Some(device)) => anyhow!(
+                        "audio.device {device:?} doesn't exist; \
+                     `pactl list short sinks` gives the names"
+                    ),
+                    (Some(Refusal(PulseError::NoEntity)), None) => {
+                        anyhow!(no_device("the sound server has no output"))
+                    }
+                    _ => error,
                 }
-                _ => error,
-            }
-        })?;
+            })?;
         let reply: CreatePlaybackStreamReply =
             TagStructReader::new(&mut &reply[..], self.version).read()?;
         ensure!(

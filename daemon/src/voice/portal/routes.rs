@@ -116,14 +116,16 @@ impl Routes {
         let origin = self.origin();
         match self.refused.lock().take() {
             Some(fingerprint) => anyhow!(
-                "the certificate of the portal at {origin} is not trusted; set portal.cert to a copy of \
-                 its cert.pem or, if you know this one to be its own, set portal.fingerprint: \"{fingerprint}\""
+                "the certificate of the portal at {origin} is not trusted; \
+                 set portal.cert to a copy of its cert.pem or, \
+                 if you know this one to be its own, set portal.fingerprint: \"{fingerprint}\""
             ),
             None if error.is_timeout() => {
                 anyhow::Error::msg(Hung(format!("the portal at {origin} {}", web::describe(error))))
             }
             None => anyhow!(
-                "the portal at {origin} {}; start it, or check http or https and the port in portal_url",
+                "the portal at {origin} {}; start it, or check http or https and the port in \
+                 portal_url",
                 web::describe(error)
             ),
         }

@@ -34,9 +34,12 @@ impl VoiceTool for SetVoice {
         let (name, room) = (named(Some(&self.name)), caller.room().await?);
         if let Some(audience) = voice.audience_of(caller).await {
             let chosen = set_on_portal(&audience, name).await?;
-            return Ok(
-                json!({"success": true, "voice": chosen, "room": room, "message": "set on the portal"}),
-            );
+            return Ok(json!({
+                "success": true,
+                "voice": chosen,
+                "room": room,
+                "message": "set on the portal",
+            }));
         }
         let chosen = match name {
             Some(name) => Some(voice.check_voice(name).await?),
@@ -48,7 +51,8 @@ impl VoiceTool for SetVoice {
             voice.rooms.set_voice(&settings, room.clone(), machine, chosen.clone()).await?;
             match voice.portal.exists(&settings) {
                 true => {
-                    "stored for this room's speech on this machine; nobody listens on the portal, so its voice there is unchanged"
+                    "stored for this room's speech on this machine; \
+                     nobody listens on the portal, so its voice there is unchanged"
                 }
                 false => "stored for this room",
             }

@@ -49,14 +49,28 @@ impl State {
                     self.next_id().to_string(),
                     Session { socket: Some(socket.clone()), ..Session::default() },
                 );
-                session.dispatch("READY", json!({
-                    "v": 10, "session_id": id, "resume_gateway_url": format!("ws://127.0.0.1:{}", self.port), "user": person(BOT),
-                    "guilds": [{"id": GUILD.to_string(), "unavailable": true}], "application": {"id": BOT.to_string(), "flags": 0},
-                }));
+                session.dispatch(
+                    "READY",
+                    json!({
+                        "v": 10, "session_id": id,
+                        "resume_gateway_url": format!("ws://127.0.0.1:{}", self.port),
+                        "user": person(BOT),
+                        "guilds": [{"id": GUILD.to_string(), "unavailable": true}],
+                        "application": {"id": BOT.to_string(), "flags": 0},
+                    }),
+                );
                 let channels = Vec::from_iter(
                     self.channels.values().map(|it| &it.0).filter(|it| it["type"] != 11),
                 );
-                session.dispatch("GUILD_CREATE", json!({"id": GUILD.to_string(), "name": "Home", "channels": channels, "member_count": 2}));
+                session.dispatch(
+                    "GUILD_CREATE",
+                    json!({
+                        "id": GUILD.to_string(),
+                        "name": "Home",
+                        "channels": channels,
+                        "member_count": 2,
+                    }),
+                );
                 self.sessions.insert(id, session);
             }
             Some(6) => match self.sessions.get_mut(data["session_id"].as_str()?) {

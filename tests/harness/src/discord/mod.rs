@@ -1,4 +1,5 @@
-//! A strict Discord on loopback: one server, its gateway and its API. A test holds it to discord.py.
+//! A strict Discord on loopback: one server, its gateway and its API. A test holds it to
+//! discord.py.
 
 mod gateway;
 mod rest;
@@ -88,7 +89,8 @@ impl Discord {
     /// Gives `world` the bot, with WIRED's variables. `settings` are its other sections.
     pub fn serve(&self, world: &World, settings: &str) {
         let variables = format!(
-            "DISCORD_BOT_TOKEN={TOKEN}\nALLOWED_USER_ID={OWNER}\nTARS_CHANNEL_ID={TARS}\nROMILLY_CHANNEL_ID={ROMILLY}\n"
+            "DISCORD_BOT_TOKEN={TOKEN}\nALLOWED_USER_ID={OWNER}\nTARS_CHANNEL_ID={TARS}\n\
+             ROMILLY_CHANNEL_ID={ROMILLY}\n"
         );
         world.write(".env", variables + &format!("DISCORD_GUILD_ID={GUILD}\n"));
         world.configure(&format!(
@@ -161,11 +163,15 @@ impl Discord {
         let button = buttons.iter().find(|it| it["label"] == label).unwrap();
         let mut state = self.state();
         let (id, before) = (state.next_id().to_string(), state.callbacks.len());
-        let member = json!({"user": person(user), "roles": [], "flags": 0, "permissions": "0", "deaf": false, "mute": false});
+        let member = json!({
+            "user": person(user), "roles": [], "flags": 0, "permissions": "0", "deaf": false,
+            "mute": false,
+        });
         let channel =
             state.channels[&message["channel_id"].as_str().unwrap().parse().unwrap()].0.clone();
         state.dispatch("INTERACTION_CREATE", json!({
-            "id": id, "application_id": BOT.to_string(), "type": 3, "token": "press", "version": 1, "guild_id": GUILD.to_string(),
+            "id": id, "application_id": BOT.to_string(), "type": 3, "token": "press", "version": 1,
+            "guild_id": GUILD.to_string(),
             "channel_id": message["channel_id"], "channel": channel, "member": member,
             "message": message, "attachment_size_limit": 10 << 20,
             "data": {"custom_id": button["custom_id"], "component_type": 2},
@@ -192,7 +198,12 @@ impl State {
 
     fn add_channel(&mut self, id: u64, fields: Value) -> Value {
         let channel = merged(
-            json!({"id": id.to_string(), "guild_id": GUILD.to_string(), "position": 0, "permission_overwrites": []}),
+            json!({
+                "id": id.to_string(),
+                "guild_id": GUILD.to_string(),
+                "position": 0,
+                "permission_overwrites": [],
+            }),
             fields,
         );
         self.channels.insert(id, (channel.clone(), Vec::new()));
@@ -201,9 +212,12 @@ impl State {
 
     fn add_message(&mut self, user: u64, channel: u64, fields: Value) -> Value {
         let blank = json!({
-            "id": self.next_id().to_string(), "channel_id": channel.to_string(), "guild_id": GUILD.to_string(),
-            "author": person(user), "content": "", "timestamp": "2026-01-05T08:00:00+00:00", "edited_timestamp": null,
-            "type": 0, "tts": false, "pinned": false, "mention_everyone": false, "mentions": [], "mention_roles": [],
+            "id": self.next_id().to_string(), "channel_id": channel.to_string(),
+            "guild_id": GUILD.to_string(),
+            "author": person(user), "content": "", "timestamp": "2026-01-05T08:00:00+00:00",
+            "edited_timestamp": null,
+            "type": 0, "tts": false, "pinned": false, "mention_everyone": false, "mentions": [],
+            "mention_roles": [],
             "attachments": [], "embeds": [],
         });
         let message = merged(blank, fields);
@@ -226,5 +240,8 @@ fn person(id: u64) -> Value {
         OWNER => "owner",
         _ => "stranger",
     };
-    json!({"id": id.to_string(), "username": name, "discriminator": "0", "avatar": null, "bot": id == BOT})
+    json!({
+        "id": id.to_string(), "username": name, "discriminator": "0", "avatar": null,
+        "bot": id == BOT,
+    })
 }

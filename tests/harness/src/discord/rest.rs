@@ -67,7 +67,11 @@ async fn handle(
         _ if !agent.starts_with("DiscordBot (") => Err((403, 0, "Bad User-Agent")),
         Some(Fault::RateLimit) => {
             state.limited.insert(route, Instant::now() + RETRY_AFTER);
-            let body = json!({"message": "You are being rate limited.", "retry_after": RETRY_AFTER.as_secs_f64(), "global": false});
+            let body = json!({
+                "message": "You are being rate limited.",
+                "retry_after": RETRY_AFTER.as_secs_f64(),
+                "global": false,
+            });
             return (
                 StatusCode::TOO_MANY_REQUESTS,
                 [("retry-after", "1"), ("x-ratelimit-scope", "user"), ("via", "1.1 google")],
@@ -100,7 +104,9 @@ async fn form(request: Request) -> Value {
         if name == "payload_json" {
             body = serde_json::from_str(&text).unwrap();
         } else if name == format!("files[{}]", files.len()) {
-            files.push(json!({"id": "1", "filename": file, "size": text.len(), "url": text, "proxy_url": ""}));
+            files.push(json!({
+                "id": "1", "filename": file, "size": text.len(), "url": text, "proxy_url": "",
+            }));
         }
     }
     merged(body, json!({"attachments": files}))
@@ -123,12 +129,23 @@ impl State {
                 json!([{"id": GUILD.to_string(), "name": "Home", "permissions": if self.lacks_permissions { "3072" } else { "8" }}])
             }
             ["GET", "oauth2", "applications", "@me"] => json!({
-                "id": BOT.to_string(), "name": "bot", "description": "", "icon": null, "bot_public": false, "bot_require_code_grant": false,
-                "owner": person(OWNER), "verify_key": "", "flags": if self.lacks_intent { 0 } else { 1 << 19 },
+                "id": BOT.to_string(), "name": "bot", "description": "", "icon": null,
+                "bot_public": false, "bot_require_code_grant": false,
+                "owner": person(OWNER), "verify_key": "",
+                "flags": if self.lacks_intent { 0 } else { 1 << 19 },
             }),
             ["GET", "gateway", "bot"] => {
-                let limit = json!({"total": 1000, "remaining": 1000 - self.identifies - self.logins_used_elsewhere, "reset_after": 1000, "max_concurrency": 1});
-                json!({"url": format!("ws://127.0.0.1:{}", self.port), "shards": 1, "session_start_limit": limit})
+                let limit = json!({
+                    "total": 1000,
+                    "remaining": 1000 - self.identifies - self.logins_used_elsewhere,
+                    "reset_after": 1000,
+                    "max_concurrency": 1,
+                });
+                json!({
+                    "url": format!("ws://127.0.0.1:{}", self.port),
+                    "shards": 1,
+                    "session_start_limit": limit,
+                })
             }
             ["GET", "guilds", _, "channels"] if id == GUILD => self
                 .channels
@@ -169,8 +186,16 @@ impl State {
             ["POST", "channels", _, "messages"] => self.post(id, body)?,
             ["POST", "channels", _, "messages", message, "threads"] if is_named => {
                 self.message(id, message)?;
-                let metadata = json!({"archived": false, "auto_archive_duration": 1440, "archive_timestamp": "2026-01-05T08:00:00+00:00"});
-                let thread = json!({"type": 11, "name": body["name"], "parent_id": id.to_string(), "owner_id": BOT.to_string(), "message_count": 0, "member_count": 1, "thread_metadata": metadata});
+                let metadata = json!({
+                    "archived": false,
+                    "auto_archive_duration": 1440,
+                    "archive_timestamp": "2026-01-05T08:00:00+00:00",
+                });
+                let thread = json!({
+                    "type": 11, "name": body["name"], "parent_id": id.to_string(),
+                    "owner_id": BOT.to_string(), "message_count": 0, "member_count": 1,
+                    "thread_metadata": metadata,
+                });
                 self.add_channel(message.parse().unwrap(), thread)
             }
             ["PATCH", "channels", _, "messages", message] => {

@@ -59,7 +59,12 @@ async fn list(headers: HeaderMap, Query(query): Parameters) -> Response {
     let voice =
         |number| json!({"voice_id": id_of(number), "name": format!("Voice{number} - Calm, Warm")});
     let (voices, more) = (Vec::from_iter((start..end).map(voice)), end < VOICE_COUNT);
-    Json(json!({"voices": voices, "has_more": more, "next_page_token": more.then(|| end.to_string())})).into_response()
+    Json(json!({
+        "voices": voices,
+        "has_more": more,
+        "next_page_token": more.then(|| end.to_string()),
+    }))
+    .into_response()
 }
 
 async fn speak(

@@ -31,7 +31,12 @@ pub(super) fn routes(kind: Kind) -> Router {
 pub(super) fn check_key(headers: &HeaderMap) -> Option<Response> {
     let given = headers.get("authorization").map_or("", |value| value.to_str().unwrap());
     let message = format!("Incorrect API key provided: {given}");
-    let error = json!({"message": message, "type": "invalid_request_error", "param": null, "code": "invalid_api_key"});
+    let error = json!({
+        "message": message,
+        "type": "invalid_request_error",
+        "param": null,
+        "code": "invalid_api_key",
+    });
     (given != format!("Bearer {KEY}")).then(|| refuse(401, json!({"error": error})))
 }
 
@@ -39,7 +44,11 @@ async fn speak(State(kind): State<Kind>, headers: HeaderMap, Json(body): Json<Va
     let (model, voice) =
         (body["model"].as_str().unwrap_or(""), body["voice"].as_str().unwrap_or(""));
     let invalid = |param: &str| {
-        let error = json!({"message": format!("Invalid {param}"), "type": "invalid_request_error", "param": param});
+        let error = json!({
+            "message": format!("Invalid {param}"),
+            "type": "invalid_request_error",
+            "param": param,
+        });
         refuse(400, json!({"error": error}))
     };
     let limit = if matches!(kind, Kind::Travisvn) { 3000 } else { 4096 };

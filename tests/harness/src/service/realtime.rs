@@ -35,7 +35,13 @@ async fn upgrade(
 
 async fn converse(mut socket: WebSocket, ledger: Shared) {
     let (mut voice, mut has_spoken) = (Value::Null, false);
-    let error = |message| json!({"type": "error", "event_id": "e", "error": {"type": "invalid_request_error", "message": message}});
+    let error = |message| {
+        json!({
+            "type": "error",
+            "event_id": "e",
+            "error": {"type": "invalid_request_error", "message": message},
+        })
+    };
     while let Some(Ok(message)) = socket.recv().await {
         let event: Value = serde_json::from_str(message.to_text().unwrap()).unwrap();
         let output = &event["session"]["audio"]["output"];
@@ -54,9 +60,11 @@ async fn converse(mut socket: WebSocket, ledger: Shared) {
             }
             "session.update" => {
                 voice = output["voice"].clone();
-                vec![
-                    json!({"type": "session.updated", "event_id": "e", "session": event["session"]}),
-                ]
+                vec![json!({
+                    "type": "session.updated",
+                    "event_id": "e",
+                    "session": event["session"],
+                })]
             }
             "response.create" => {
                 has_spoken = true;
@@ -82,7 +90,8 @@ fn respond(mishap: Option<&Mishap>) -> Vec<Value> {
     };
     let delta = |bytes: &[u8]| {
         json!({
-            "type": "response.output_audio.delta", "event_id": "e", "response_id": "r", "item_id": "i",
+            "type": "response.output_audio.delta", "event_id": "e", "response_id": "r",
+            "item_id": "i",
             "output_index": 0, "content_index": 0,
             "delta": base64::engine::general_purpose::STANDARD.encode(bytes),
         })

@@ -141,7 +141,8 @@ impl Backend for OpenAi {
     }
 
     async fn find_voice(&self, name: &str) -> Result<Option<BackendVoice>> {
-        // A server that can't list its voices is left to judge the name, or to show that it is down.
+        // A server that can't list its voices is left to judge the name, or to show that it is
+        // down.
         Ok(service::find_in(&self.listing(Some(name)).await.unwrap_or_default(), name))
     }
 

@@ -58,7 +58,11 @@ impl Sessions {
             "voice": voice,
             "speed": line.speed(0.25, 1.5).unwrap_or(1.0),
         });
-        let session = json!({"type": "realtime", "output_modalities": ["audio"], "audio": {"output": output}});
+        let session = json!({
+            "type": "realtime",
+            "output_modalities": ["audio"],
+            "audio": {"output": output},
+        });
         let update = json!({"type": "session.update", "session": session});
         let mut socket = match self.reclaim(&key, &update).await {
             Some(socket) => socket,
@@ -70,7 +74,11 @@ impl Sessions {
         };
         let style = line.settings.tts.instructions.as_deref().unwrap_or_default();
         for text in pieces(line.text, MAX_PIECE_CHARACTERS) {
-            let message = json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]});
+            let message = json!({
+                "type": "message",
+                "role": "user",
+                "content": [{"type": "input_text", "text": text}],
+            });
             let response = json!({
                 "conversation": "none",
                 "output_modalities": ["audio"],

@@ -143,7 +143,8 @@ mod tests {
     fn speakers_are_voices_and_the_description_is_honoured() {
         let folder = tempfile::tempdir().unwrap();
         let description = r#"{"audio": {"sample_rate": 16000}, "espeak": {"voice": "de"},
-            "inference": {"length_scale": 1.5}, "phoneme_id_map": {}, "speaker_id_map": {"b": 1, "a": 0}}"#;
+            "inference": {"length_scale": 1.5}, "phoneme_id_map": {},
+            "speaker_id_map": {"b": 1, "a": 0}}"#;
         std::fs::write(folder.path().join("duo.onnx.json"), description).unwrap();
         let library = Library(folder.path().into());
         let voices = library.open("duo").unwrap().voices();

@@ -1,4 +1,5 @@
-//! Evens out the silence that a model leaves around each phrase, which varies from none to a second.
+//! Evens out the silence that a model leaves around each phrase, which varies from none to a
+//! second.
 
 use std::time::Duration;
 
