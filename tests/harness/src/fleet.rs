@@ -144,14 +144,13 @@ fn sshd(network: &Network, host: usize, world: &World, key: &Path) -> Running {
         program("git-upload-pack").parent().unwrap().display()
     );
     fs::write(world.path("sshd_config"), settings).unwrap();
-    let server = Running::spawn(
-        network
-            .command(host, world, program("sshd"))
-            .args(["-D", "-E", "sshd.log", "-f"])
-            .arg(world.path("sshd_config")),
-    );
+    // The path is absolute because each connection's process opens the log again, from `/`.
+    let log = world.path("sshd.log");
+    let mut sshd = network.command(host, world, program("sshd"));
+    sshd.args(["-D", "-f"]).arg(world.path("sshd_config")).arg("-E").arg(&log);
+    let server = Running::spawn(&mut sshd);
     eventually("sshd listens", || {
-        fs::read_to_string(world.path("sshd.log")).is_ok_and(|it| it.contains("Server listening"))
+        fs::read_to_string(&log).is_ok_and(|it| it.contains("Server listening"))
     });
     server
 }
