@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use agentwire_harness::mcp::STATELESS_REVISION;
 use agentwire_harness::tmux::Tmux;
 use agentwire_harness::world::{printed, quoted, succeed};
-use agentwire_harness::{World, assert_has, binary, eventually, process};
+use agentwire_harness::{World, assert_has, binary, eventually, process, program};
 use serde_json::{Value, json};
 
 /// A task that goes on once the test lets it.
@@ -202,6 +202,18 @@ fn users_add_roles_in_files_and_inline_and_work_outside_git() {
     assert_eq!(roles["predefined_roles"].as_array().unwrap().len(), 20);
     assert_eq!(roles["custom_roles"][1]["session_id"], run);
     assert_has!(world.run(&["orchestra", "clean"]), "holds its work");
+}
+
+#[test]
+fn a_daemon_that_cannot_see_its_callers_folder_is_told_it() {
+    let world = World::with_stand_in("");
+    world.run(&["daemon", "stop"]);
+    let mut apart = world.command(program("unshare"));
+    succeed(apart.arg("--map-current-user").arg(binary("agentwire")).args(["daemon", "start"]));
+    succeed(
+        world.agentwire(&["orchestra", "run", "Mend the cart."]).current_dir(world.path("shop")),
+    );
+    assert_eq!(world.json(&["orchestra", "list"])[0]["project"], json!(world.path("shop")));
 }
 
 #[test]

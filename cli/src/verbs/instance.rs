@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Subcommand;
 use serde_json::{Value, json};
 
-use super::Format;
+use super::{Format, project};
 use crate::client;
 use crate::terminal::{self, out, text};
 
@@ -63,7 +63,7 @@ pub(crate) enum Verb {
         ticket: String,
         /// The project's folder, if it is not the same as it was there
         #[arg(long)]
-        directory: Option<PathBuf>,
+        directory: Option<String>,
     },
     /// Take over an instance's terminal; Ctrl-] detaches
     Attach {
@@ -96,9 +96,12 @@ impl Verb {
                 format.print(&ask(FleetRequest::Migrate { arguments })?, tell)
             }
             Self::Adopt { ticket, directory } => {
+                let directory =
+                    directory.map(|it| project(Some(&it))).transpose()?.map(PathBuf::from);
                 tell(&ask(FleetRequest::Adopt { ticket, directory })?)
             }
             Self::Start { directory, goals, local, format } => {
+                let directory = Some(project(directory.as_deref())?);
                 let row = client::ask(
                     home,
                     &Request::Instance(InstanceRequest::Start { directory, goals, local }),

@@ -20,11 +20,11 @@ mod voices;
 mod watch;
 mod whoami;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use agentwire_protocol::Home;
-use anyhow::Result;
+use agentwire_protocol::{Home, expand_home};
+use anyhow::{Context, Result};
 use clap::{Args, Subcommand};
 use serde::Serialize;
 use serde_json::Value;
@@ -143,6 +143,16 @@ impl Format {
             _ => terminal::table(&Vec::from_iter(items.iter().map(row))),
         })
     }
+}
+
+/// The full path of a project, which is this folder unless it is `named`. The daemon can't always
+/// see where we are: Linux hides that across user namespaces.
+fn project(named: Option<&str>) -> Result<String> {
+    let named = Path::new(named.filter(|it| !it.is_empty()).unwrap_or("."));
+    let full = std::path::absolute(expand_home(named))
+        .context("this folder is gone; change to the project's folder")?;
+    let text = full.to_str().with_context(|| format!("{full:?} is not UTF-8; rename it"))?;
+    Ok(text.to_owned())
 }
 
 impl Verb {

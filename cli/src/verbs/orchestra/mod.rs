@@ -11,7 +11,7 @@ use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
 use self::report::Narrator;
-use super::Format;
+use super::{Format, project};
 use crate::client::{self, Call, Part};
 use crate::terminal::{self, out, text};
 
@@ -99,7 +99,10 @@ impl Verb {
         let list = |request| client::list::<Value>(home, &Request::Orchestra(request));
         match self {
             Self::Run { objective, agents, strategy, following } => {
-                let plan = json!({"objective": objective, "agents": agents, "strategy": strategy});
+                let plan = json!({
+                    "objective": objective, "agents": agents, "strategy": strategy,
+                    "directory": project(None)?,
+                });
                 return following.run(home, &ask(OrchestraRequest::Run { plan })?);
             }
             Self::Resume { id, following } => {
