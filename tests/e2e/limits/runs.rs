@@ -99,7 +99,8 @@ fn a_runs_events() {
         let mut gate = fs::File::options().write(true).open(&gate).unwrap();
         let journal = world.home.join(format!("state/runs/{run}/events"));
         let mut journal = fs::File::options().append(true).open(journal).unwrap();
-        journal.write_all(&vec![b' '; events]).and_then(|()| gate.write_all(b"\n")).unwrap();
+        // Millions of lines are slow to read, and the daemon must go on answering meanwhile.
+        journal.write_all(&vec![b'\n'; events]).and_then(|()| gate.write_all(b"\n")).unwrap();
         world.outcome(&run);
         world.run(&["orchestra", "logs", &run])
     };
