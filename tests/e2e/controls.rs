@@ -4,7 +4,6 @@ use agentwire_harness::portal::{NEW, Portal};
 use agentwire_harness::pulse::Pulse;
 use agentwire_harness::sound::Sound;
 use agentwire_harness::stage::Stage;
-use agentwire_harness::world::printed;
 use agentwire_harness::{World, assert_has, eventually, process};
 use serde_json::json;
 
@@ -119,7 +118,7 @@ fn quiet_hours_mute() {
         world.agent().speak("Hello.")
     };
     assert_has!(receipt(23, 2)["reason"], "quiet hours");
-    assert_has!(printed(&world.agentwire(&["unmute"]).output().unwrap()), "these are quiet hours");
+    assert_has!(world.run(&["unmute"]), "these are quiet hours");
     assert_eq!(receipt(2, 23)["state"], "discarded");
 }
 

@@ -33,6 +33,8 @@ fn setup_installs_a_voice_that_then_speaks_by_default() {
         world.refuse(&["voices", "add", "ljspeech"]),
         format!("nearest are \"{LJSPEECH}\"")
     );
+    assert_has!(world.run(&["voices", "remove", "LJSpeech"]), LJSPEECH);
+    world.run(&["voices", "add", LJSPEECH]);
     world.run(&["voices", "remove", LJSPEECH]);
     assert_eq!((installed(&world), &world.status()["voice"]["backend"]), (0, &json!("system")));
     world.configure("tts: {backend: Piper}");

@@ -71,8 +71,7 @@ pub(crate) trait Venue: Send + Sync {
     async fn numbers_in_use(&self) -> Result<Vec<u32>>;
 
     /// Finds or makes the channels, and opens their mailboxes. Configured channels are not for one
-    /// that
-    /// `stands_apart` from its fleet, in which another device may be reading them.
+    /// that `stands_apart` from its fleet, in which another device may be reading them.
     async fn open(&self, number: u32, stands_apart: bool) -> Result<Channels>;
 
     async fn retire(&self, instance: &Instance) -> Result<()>;

@@ -69,6 +69,28 @@ pub(crate) struct Pending {
 }
 
 impl Agent {
+    /// How long it has been in its state, and its row. The roster need not stay locked meanwhile.
+    fn listing(&self) -> impl Future<Output = (Duration, Listed)> + use<> {
+        let (process, state, visited) = (self.process.clone(), self.activity, self.visited);
+        let (age, request) =
+            (self.since.elapsed(), self.request.as_ref().map(|it| it.wording.clone()));
+        async move {
+            let room = process.room().await.unwrap_or_default();
+            let pane = process.pane().await.unwrap_or_default();
+            let row = AgentRow {
+                pid: process.id.pid(),
+                name: room.clone().or_else(|| process.project()).unwrap_or_else(|| "agent".into()),
+                room,
+                pane: pane.as_ref().map(|pane| pane.id.clone()),
+                voice: None,
+                state,
+                seconds: age.as_secs(),
+                request,
+            };
+            (age, Listed { id: process.id.clone(), row, pane, visited })
+        }
+    }
+
     pub(crate) fn activity(&self) -> Activity {
         self.activity
     }
@@ -182,7 +204,7 @@ impl Roster {
 
     /// Every agent. Those who need the user come first, the longest waiting on top.
     pub(crate) async fn rows(&self) -> Vec<Listed> {
-        let listed: Vec<_> = {
+        let lookups: Vec<_> = {
             let mut agents = self.agents.lock();
             // An agent that is killed sends no last hook.
             agents.retain(|id, agent| agent.shims > 0 || id.is_alive());
@@ -191,38 +213,9 @@ impl Roster {
                     agent.enter(Activity::Idle);
                 }
             }
-            let detail =
-                |agent: &Agent| agent.request.as_ref().map(|request| request.wording.clone());
-            agents
-                .values()
-                .map(|it| {
-                    (it.process.clone(), it.activity, it.since.elapsed(), detail(it), it.visited)
-                })
-                .collect()
+            agents.values().map(Agent::listing).collect()
         };
-        let describe =
-            async |(process, activity, age, request, visited): (Arc<Caller>, _, Duration, _, _)| {
-                let (room, pane) = (
-                    process.room().await.unwrap_or_default(),
-                    process.pane().await.unwrap_or_default(),
-                );
-                let row = AgentRow {
-                    pid: process.id.pid(),
-                    name: room
-                        .clone()
-                        .or_else(|| process.project())
-                        .unwrap_or_else(|| "agent".into()),
-                    room,
-                    pane: pane.as_ref().map(|pane| pane.id.clone()),
-                    voice: None,
-                    state: activity,
-                    seconds: age.as_secs(),
-                    request,
-                };
-                (age, Listed { id: process.id.clone(), row, pane, visited })
-            };
         // Each may have to ask tmux, and a tmux that hangs must not cost its deadline for each.
-        let lookups = Vec::from_iter(listed.into_iter().map(describe));
         let mut rows: Vec<_> = futures::stream::iter(lookups).buffered(16).collect().await;
         rows.sort_by_key(|(age, agent)| (agent.row.state, std::cmp::Reverse(*age)));
         rows.into_iter().map(|(_, row)| row).collect()

@@ -143,6 +143,11 @@ pub fn voice_names(folder: &Path) -> Vec<String> {
     names
 }
 
+/// Whether `name` is the middle of a Piper voice's name, as `cori` is of `en_GB-cori-high`.
+pub fn is_short_for(name: &str, voice: &str) -> bool {
+    voice.split('-').nth(1).is_some_and(|middle| middle.eq_ignore_ascii_case(name))
+}
+
 /// Changes whenever a file is edited, replaced, made or removed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Stamp(Option<(u64, u64, i64, i64)>);

@@ -51,10 +51,8 @@ pub(crate) fn add(home: &Home, source: &str) -> Result<()> {
 
 pub(super) fn remove(home: &Home, name: &str) -> Result<()> {
     let names = storage::voice_names(&home.voices());
-    let speaker_is =
-        |it: &&String| it.split('-').nth(1).is_some_and(|it| it.eq_ignore_ascii_case(name));
-    let only =
-        names.iter().find(speaker_is).filter(|_| names.iter().filter(speaker_is).count() == 1);
+    let mut by_middle = names.iter().filter(|it| storage::is_short_for(name, it));
+    let only = by_middle.next().filter(|_| by_middle.next().is_none());
     let Some(name) = names.iter().find(|it| it.eq_ignore_ascii_case(name)).or(only) else {
         bail!(
             "no voice {name:?} is installed; these are: {}",

@@ -26,6 +26,7 @@ use self::shelf::Shelf;
 use self::silence::Trimmer;
 use super::{Backend, BackendVoice, Line, USUAL_RATE, find_by_name, same_language};
 use crate::process::Children;
+use crate::storage::is_short_for;
 use crate::voice::audio::AudioSender;
 
 pub(super) struct Piper {
@@ -74,10 +75,8 @@ impl Backend for Piper {
     /// Also takes the middle of a name, such as `cori` for `en_GB-cori-high`.
     async fn find_voice(&self, name: &str) -> Result<Option<BackendVoice>> {
         let voices = self.voices().await?;
-        let is_short_for = |voice: &&BackendVoice| {
-            voice.name.split('-').nth(1).is_some_and(|middle| middle.eq_ignore_ascii_case(name))
-        };
-        Ok(find_by_name(&voices, name).or_else(|| voices.iter().find(is_short_for).cloned()))
+        let by_middle = || voices.iter().find(|it| is_short_for(name, &it.name)).cloned();
+        Ok(find_by_name(&voices, name).or_else(by_middle))
     }
 
     async fn palette(&self) -> Result<Vec<BackendVoice>> {
